@@ -1,0 +1,139 @@
+#include "client/agent/module.h"
+
+#include <elf.h>
+#include <stdlib.h>
+
+#include "client/agent/mapped_file.h"
+#include "client/agent/mapped_memory.h"
+#include "client/agent/sha256.h"
+
+static bool starts_with(const char* text, const char* prefix) {
+  return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool telesym_is_module_mapping(const telesym_mapping* mapping) {
+  const char* name = mapping->name;
+  if (name[0] != '/') return telesym_is_vdso(mapping);
+  // The kernel gives these names to shared, huge-page and System V anonymous memory.
+  return strcmp(name, "/dev/zero") != 0 && strcmp(name, "/dev/zero (deleted)") != 0 &&
+         strcmp(name, "/anon_hugepage (deleted)") != 0 &&
+         !(starts_with(name, "/SYSV") && strlen(name) == strlen("/SYSV01234567 (deleted)") &&
+           mapping->device_major == 0);
+}
+
+// Reading a device's memory can change the device.
+static bool is_device(const char* name) {
+  return starts_with(name, "/sys/") ||
+         (starts_with(name, "/dev/") && !starts_with(name, "/dev/shm/"));
+}
+
+static void set_id(telesym_module* module, const char* prefix, const uint8_t* bytes, size_t size) {
+  static const char kDigits[] = "0123456789abcdef";
+  char* out = module->id;
+  while (*prefix != '\0') *out++ = *prefix++;
+  for (size_t i = 0; i < size; ++i) {
+    *out++ = kDigits[bytes[i] >> 4];
+    *out++ = kDigits[bytes[i] & 15];
+  }
+  *out = '\0';
+}
+
+static telesym_error read_headers(telesym_reader reader, telesym_module* module) {
+  telesym_elf_headers headers;
+  telesym_error error = telesym_elf_headers_read(reader, &headers);
+  module->reason = headers.reason;
+  module->segments = headers.segments;
+  module->segment_count = headers.segment_count;
+  set_id(module, "", headers.build_id, headers.build_id_size);
+  return error;
+}
+
+// OpenTelemetry's file ID. In a short file, head and tail overlap.
+static bool hash_head_tail_length(const telesym_mapped_file* file, telesym_module* module) {
+  uint8_t part[4096];
+  size_t size = file->size < sizeof part ? (size_t)file->size : sizeof part;
+  telesym_sha256 hash;
+  telesym_sha256_start(&hash);
+  if (!telesym_read_at(file->fd, 0, part, size)) return false;
+  telesym_sha256_add(&hash, part, size);
+  if (!telesym_read_at(file->fd, file->size - size, part, size)) return false;
+  telesym_sha256_add(&hash, part, size);
+  telesym_sha256_add_big_endian(&hash, file->size);
+  uint8_t digest[32];
+  telesym_sha256_finish(&hash, digest);
+  set_id(module, "htl:", digest, 16);
+  return true;
+}
+
+static telesym_error identify_from_file(telesym_mapped_file* file, telesym_module* module) {
+  if (file->size < sizeof(Elf64_Ehdr)) {
+    module->reason = TELESYM_REASON_NOT_ELF;
+    return TELESYM_OK;
+  }
+  telesym_error error = read_headers(telesym_mapped_file_reader(file), module);
+  if (module->reason == TELESYM_REASON_NO_ID) {
+    bool hashed = hash_head_tail_length(file, module);
+    module->reason = hashed ? TELESYM_REASON_OK : TELESYM_REASON_UNREADABLE;
+  }
+  return error;
+}
+
+static telesym_error identify_from_memory(telesym_maps* maps, telesym_module* module) {
+  if (is_device(module->mapping.name)) {
+    module->reason = TELESYM_REASON_NOT_ELF;
+    return TELESYM_OK;
+  }
+  telesym_mapped_memory memory;
+  telesym_mapped_memory_open(maps, &module->mapping, &memory);
+  telesym_error read_error = read_headers(telesym_mapped_memory_reader(&memory), module);
+  bool sound;
+  telesym_error close_error = telesym_mapped_memory_close(&memory, &sound);
+  if (!sound) module->reason = TELESYM_REASON_UNREADABLE;
+  return read_error != TELESYM_OK ? read_error : close_error;
+}
+
+// The file comes first: it needs less privilege than memory, and the process cannot swap it for
+// another while we read.
+static telesym_error identify(telesym_maps* maps, telesym_module* module) {
+  if (telesym_is_vdso(&module->mapping)) return identify_from_memory(maps, module);
+  telesym_mapped_file file;
+  telesym_error error = telesym_mapped_file_open(maps, &module->mapping, &file);
+  if (error != TELESYM_OK) return error;
+  if (file.fd < 0) return identify_from_memory(maps, module);
+  error = identify_from_file(&file, module);
+  telesym_close(file.fd);
+  return error;
+}
+
+telesym_error telesym_module_identify(telesym_maps* maps, const telesym_mapping* mapping,
+                                      telesym_module** module) {
+  size_t name_size = strlen(mapping->name) + 1;
+  size_t path_length = telesym_mapped_file_path_length(maps->process, mapping);
+  telesym_module* fresh = calloc(1, sizeof *fresh + name_size + path_length + 1);
+  if (fresh == NULL) return TELESYM_ERROR_OUT_OF_MEMORY;
+  fresh->mapping = *mapping;
+  fresh->mapping.name = memcpy(fresh->strings, mapping->name, name_size);
+  fresh->path = memcpy(fresh->strings + name_size, mapping->name, path_length);
+  telesym_error error = identify(maps, fresh);
+  if (error == TELESYM_OK) {
+    *module = fresh;
+  } else {
+    telesym_module_free(fresh);
+  }
+  return error;
+}
+
+void telesym_module_free(telesym_module* module) {
+  free(module->segments);
+  free(module);
+}
+
+const char* telesym_module_id(const telesym_module* module) { return module->id; }
+
+const char* telesym_module_path(const telesym_module* module) { return module->path; }
+
+size_t telesym_module_segment_count(const telesym_module* module) { return module->segment_count; }
+
+const telesym_segment* telesym_module_segment(const telesym_module* module, size_t index) {
+  return index < module->segment_count ? &module->segments[index] : NULL;
+}

@@ -1,0 +1,138 @@
+// Fills a batch: each address to its region, each region to its source, each module to its entry.
+
+#include <errno.h>
+
+#include "client/agent/array.h"
+#include "client/agent/batch.h"
+#include "client/agent/regions.h"
+
+static telesym_error add_source(telesym_batch* batch, telesym_reason reason,
+                                telesym_module* module) {
+  telesym_source* sources = telesym_reserve(batch->sources, &batch->source_capacity,
+                                            batch->source_count + 1, sizeof *sources);
+  if (sources == NULL) return TELESYM_ERROR_OUT_OF_MEMORY;
+  batch->sources = sources;
+  sources[batch->source_count++] =
+      (telesym_source){reason, module, {TELESYM_NO_ENTRY, TELESYM_NO_ENTRY}};
+  return TELESYM_OK;
+}
+
+static telesym_error find_source(telesym_batch* batch, telesym_maps* maps,
+                                 const telesym_mapping* mapping, uint32_t* source) {
+  *source = kTelesymAnonymousSource;
+  if (!telesym_is_module_mapping(mapping)) return TELESYM_OK;
+  for (*source = kTelesymFirstFileSource; *source < batch->source_count; ++*source) {
+    if (telesym_same_file(&batch->sources[*source].module->mapping, mapping)) return TELESYM_OK;
+  }
+  telesym_module* module;
+  telesym_error error = telesym_module_identify(maps, mapping, &module);
+  if (error != TELESYM_OK) return error;
+  error = add_source(batch, module->reason, module);
+  if (error != TELESYM_OK) telesym_module_free(module);
+  return error;
+}
+
+static telesym_error learn_region(telesym_batch* batch, telesym_maps* maps,
+                                  telesym_regions* regions, uint64_t address) {
+  telesym_mapping mapping;
+  telesym_error error = telesym_maps_next(maps, address, &mapping);
+  if (error != TELESYM_OK) return error;
+  telesym_region region = {.first = address, .last = UINT64_MAX, .source = kTelesymUnmappedSource};
+  if (mapping.start <= address && address < mapping.end) {
+    region.first = mapping.start;
+    region.last = mapping.end - 1;
+    region.to_offset = mapping.file_offset - mapping.start;
+    error = find_source(batch, maps, &mapping, &region.source);
+  } else {
+    if (mapping.start != UINT64_MAX) region.last = mapping.start - 1;
+    error = telesym_regions_gap_start(regions, maps, &region.first);
+  }
+  return error != TELESYM_OK ? error : telesym_regions_add(regions, address, region);
+}
+
+static telesym_error add_entry(telesym_batch* batch, telesym_source* source, bool is_return) {
+  telesym_entry* entries = telesym_reserve(batch->entries, &batch->entry_capacity,
+                                           batch->entry_count + 1, sizeof *entries);
+  if (entries == NULL) return TELESYM_ERROR_OUT_OF_MEMORY;
+  batch->entries = entries;
+  source->entries[is_return] = (uint32_t)batch->entry_count;
+  entries[batch->entry_count++] =
+      (telesym_entry){.module = source->module, .return_addresses = is_return};
+  return TELESYM_OK;
+}
+
+static telesym_error answer_all(telesym_batch* batch, telesym_maps* maps, telesym_regions* regions,
+                                const uint64_t* addresses) {
+  for (size_t i = 0; i < batch->address_count; ++i) {
+    bool is_return = i >= batch->exact_count;
+    // A return address of 0 wraps to the top of the address space, which is never mapped.
+    uint64_t inside = addresses[i] - (is_return ? 1 : 0);
+    const telesym_region* region;
+    while ((region = telesym_regions_find(regions, inside)) == NULL) {
+      telesym_error error = learn_region(batch, maps, regions, inside);
+      if (error != TELESYM_OK) return error;
+    }
+    telesym_answer* answer = &batch->answers[i];
+    *answer = (telesym_answer){addresses[i] + region->to_offset, region->source, 0};
+    telesym_source* source = &batch->sources[region->source];
+    if (source->reason != TELESYM_REASON_OK) continue;
+    if (source->entries[is_return] == TELESYM_NO_ENTRY) {
+      telesym_error error = add_entry(batch, source, is_return);
+      if (error != TELESYM_OK) return error;
+    }
+    answer->position = batch->entries[source->entries[is_return]].address_count++;
+  }
+  return TELESYM_OK;
+}
+
+static telesym_error fill(telesym_batch* batch, const telesym_process* process, uint32_t flags,
+                          const uint64_t* addresses) {
+  telesym_maps maps;
+  telesym_error error = telesym_maps_open(process, (flags & TELESYM_FORCE_MAPS_TEXT) != 0, &maps);
+  if (error != TELESYM_OK) return error;
+  telesym_regions regions = {0};
+  error = answer_all(batch, &maps, &regions, addresses);
+  free(regions.items);
+  telesym_maps_close(&maps);
+  return error;
+}
+
+static telesym_batch* new_batch(size_t count, telesym_address_kind kind) {
+  if (count > (SIZE_MAX - sizeof(telesym_batch)) / sizeof(telesym_answer)) return NULL;
+  telesym_batch* batch = malloc(sizeof *batch + count * sizeof(telesym_answer));
+  if (batch == NULL) return NULL;
+  *batch = (telesym_batch){.address_count = count};
+  if (kind == TELESYM_EXACT) batch->exact_count = count;
+  if (kind == TELESYM_STACK) batch->exact_count = 1;
+  if (add_source(batch, TELESYM_REASON_UNMAPPED, NULL) != TELESYM_OK ||
+      add_source(batch, TELESYM_REASON_ANONYMOUS, NULL) != TELESYM_OK) {
+    telesym_batch_free(batch);
+    return NULL;
+  }
+  return batch;
+}
+
+telesym_error telesym_normalize(pid_t pid, const uint64_t* addresses, size_t count,
+                                telesym_address_kind kind, uint32_t flags, telesym_batch** batch) {
+  if (batch == NULL) return TELESYM_ERROR_INVALID_ARGUMENT;
+  *batch = NULL;
+  if (pid < 0 || (addresses == NULL && count > 0) || count != (uint32_t)count ||
+      (unsigned)kind > TELESYM_STACK || (flags & ~TELESYM_FORCE_MAPS_TEXT) != 0) {
+    return TELESYM_ERROR_INVALID_ARGUMENT;
+  }
+  telesym_process process;
+  telesym_error error = telesym_process_open(pid, &process);
+  if (error != TELESYM_OK) return error;
+  telesym_batch* fresh = new_batch(count, kind);
+  error = fresh != NULL ? fill(fresh, &process, flags, addresses) : TELESYM_ERROR_OUT_OF_MEMORY;
+  telesym_process_close(&process);
+  if (error != TELESYM_OK) {
+    int saved = errno;
+    telesym_batch_free(fresh);
+    errno = saved;
+    return error;
+  }
+  telesym_batch_lay_out_request(fresh);
+  *batch = fresh;
+  return TELESYM_OK;
+}

@@ -20,7 +20,10 @@ struct Faults {
   std::function<void()> before_reading_memory;
 } faults;
 
-bool AllocationFails() { return faults.allocations_left > 0 && --faults.allocations_left == 0; }
+bool AllocationFails() {
+  if (faults.allocations_left <= 0) return false;
+  return --faults.allocations_left == 0;
+}
 
 void BeforeReadingMemory() {
   if (auto action = std::exchange(faults.before_reading_memory, nullptr)) action();

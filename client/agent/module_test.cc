@@ -32,8 +32,8 @@ bool EnterMountNamespace() {
 }
 
 TEST_P(ModuleTest, IdentifiesADeletedThenReplacedProgram) {
-  for (auto [fixture, id] : {std::pair<std::string, std::string>{"pie", kPieId},
-                             {"no_id", HeadTailLengthId(Fixture("no_id"))}}) {
+  for (const auto& [fixture, id] : {std::pair<std::string, std::string>{"pie", kPieId},
+                                    {"no_id", HeadTailLengthId(Fixture("no_id"))}}) {
     std::string path = Install(fixture, "program");
     Child child({path}, BecomeNobody);
     unlink(path.c_str());
@@ -48,13 +48,13 @@ TEST_P(ModuleTest, IdentifiesADeletedThenReplacedProgram) {
 TEST_P(ModuleTest, IdentifiesEachLayoutOnDiskAndThenFromMemory) {
   std::string longest;
   while (longest.size() < 240) longest += "c5";
-  for (auto [fixture, id] : {std::pair<std::string, std::string>{"lib_a", "aaaaaaaa"},
-                             {"lib_gold", "601d601d"},
-                             {"lib_lld", "11d11d11"},
-                             {"lib_huge_pages", "20202020"},
-                             {"lib_patched", "aaaaaaaa"},
-                             {"lib_odd_id", "010203"},
-                             {"lib_longest_id", longest}}) {
+  for (const auto& [fixture, id] : {std::pair<std::string, std::string>{"lib_a", "aaaaaaaa"},
+                                    {"lib_gold", "601d601d"},
+                                    {"lib_lld", "11d11d11"},
+                                    {"lib_huge_pages", "20202020"},
+                                    {"lib_patched", "aaaaaaaa"},
+                                    {"lib_odd_id", "010203"},
+                                    {"lib_longest_id", longest}}) {
     Child child({Install("pie", "host"), Install(fixture, "lib.so")}, BecomeNobody);
     ExpectMarkerOf(NormalizeUnprivileged(child.pid(), child.marker()), fixture, id);
     Install("lib_b", "lib.so");

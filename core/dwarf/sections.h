@@ -1,0 +1,45 @@
+// The DWARF sections that symbolization needs, already inflated.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <utility>
+
+#include "core/base/byte_reader.h"
+
+namespace telesym::dwarf {
+
+// A section that the file lacks is empty.
+struct Sections {
+  Bytes info;
+  Bytes abbrev;
+  Bytes line;
+  Bytes str;
+  Bytes line_str;
+  Bytes str_offsets;
+  Bytes addr;
+  Bytes ranges;
+  Bytes rnglists;
+  std::endian order = std::endian::little;
+
+  ByteReader ReaderAt(Bytes section, uint64_t offset) const {
+    ByteReader reader(section, order);
+    reader.Seek(offset);
+    return reader;
+  }
+};
+
+// Each section by its name after ".debug_".
+inline constexpr auto kSectionNames = std::to_array<std::pair<const char*, Bytes Sections::*>>({
+    {"info", &Sections::info},
+    {"abbrev", &Sections::abbrev},
+    {"line", &Sections::line},
+    {"str", &Sections::str},
+    {"line_str", &Sections::line_str},
+    {"str_offsets", &Sections::str_offsets},
+    {"addr", &Sections::addr},
+    {"ranges", &Sections::ranges},
+    {"rnglists", &Sections::rnglists},
+});
+
+}  // namespace telesym::dwarf

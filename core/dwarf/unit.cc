@@ -1,0 +1,177 @@
+#include "core/dwarf/unit.h"
+
+#include <dwarf.h>
+
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "core/base/status_macros.h"
+
+namespace telesym::dwarf {
+namespace {
+
+// Reads the fields after the length. Those of an unknown version are left for Unit::Open to refuse.
+void ReadHeaderFields(ByteReader reader, UnitHeader& header) {
+  Encoding& encoding = header.encoding;
+  encoding.version = std::min<uint16_t>(reader.U16(), 0xff);
+  header.type = encoding.version >= 5 ? reader.U8() : uint8_t{DW_UT_compile};
+  if (encoding.version >= 5) encoding.address_size = reader.U8();
+  header.abbreviations_offset = reader.Unsigned(encoding.offset_size);
+  if (encoding.version < 5) encoding.address_size = reader.U8();
+  if (header.type != DW_UT_compile && header.type != DW_UT_partial) reader.Skip(8);
+  if (header.type == DW_UT_type || header.type == DW_UT_split_type) reader.Skip(encoding.offset_size);
+  header.first_die = reader.offset();
+}
+
+}  // namespace
+
+DebugInfo::DebugInfo(const Sections& sections) : sections_(sections) {
+  for (ByteReader reader = sections.ReaderAt(sections.info, 0); !reader.AtEnd();) {
+    UnitHeader header;
+    header.offset = reader.offset();
+    header.end = ReadInitialLength(reader, header.encoding);
+    if (!reader.ok()) {
+      status_ = absl::DataLossError(absl::StrFormat(
+          "the unit at %#x runs past the end of .debug_info, which hides any after it",
+          header.offset));
+      return;
+    }
+    if (header.end == reader.offset()) continue;  // Padding.
+    ReadHeaderFields(reader, header);
+    headers_.push_back(header);
+    reader.Seek(header.end);
+  }
+}
+
+Unit* DebugInfo::UnitHolding(uint64_t offset) {
+  const auto header = std::ranges::upper_bound(headers_, offset, {}, &UnitHeader::end);
+  if (header == headers_.end() || offset < header->first_die) return nullptr;
+  const auto [entry, added] = open_units_.try_emplace(header->offset);
+  if (added) entry->second = Unit::Open(*this, *header).value_or(nullptr);
+  return entry->second.get();
+}
+
+absl::StatusOr<std::shared_ptr<const Abbreviations>> DebugInfo::AbbreviationsOf(
+    const UnitHeader& header) {
+  const Encoding encoding = header.encoding;
+  const std::tuple key(header.abbreviations_offset, encoding.version, encoding.address_size,
+                       encoding.offset_size);
+  if (const auto entry = recent_tables_.find(key); entry != recent_tables_.end()) {
+    return entry->second;
+  }
+  ASSIGN_OR_RETURN(Abbreviations table,
+                   Abbreviations::Parse(
+                       sections_.ReaderAt(sections_.abbrev, header.abbreviations_offset), encoding));
+  // Most tables serve one unit, so keeping them all would waste memory.
+  constexpr size_t kMaxRecentAbbreviations = 20'000;
+  if (recent_abbreviations_ > kMaxRecentAbbreviations) {
+    recent_tables_.clear();
+    recent_abbreviations_ = 0;
+  }
+  recent_abbreviations_ += table.size() + 1;
+  return recent_tables_[key] = std::make_shared<const Abbreviations>(std::move(table));
+}
+
+Unit::Unit(DebugInfo& file, const UnitHeader& header,
+           std::shared_ptr<const Abbreviations> abbreviations)
+    : file_(file),
+      sections_(file.sections()),
+      header_(header),
+      abbreviations_(std::move(abbreviations)),
+      root_{} {}
+
+absl::StatusOr<std::unique_ptr<Unit>> Unit::Open(DebugInfo& file, const UnitHeader& header) {
+  const Encoding encoding = header.encoding;
+  if (encoding.version < 2 || encoding.version > 5) {
+    return absl::DataLossError(absl::StrFormat("its version, %d, is not 2 to 5", encoding.version));
+  }
+  if (encoding.address_size != 4 && encoding.address_size != 8) {
+    return absl::DataLossError(
+        absl::StrFormat("its address size, %d, is not 4 or 8", encoding.address_size));
+  }
+  ASSIGN_OR_RETURN(auto abbreviations, file.AbbreviationsOf(header));
+  std::unique_ptr<Unit> unit(new Unit(file, header, std::move(abbreviations)));
+  const auto root = unit->DieAt(header.first_die);
+  if (!root || root->first != Role::kUnit) return absl::DataLossError("its first entry is not a unit");
+  unit->root_ = root->second;
+  unit->base_address_ = unit->Address(unit->root_[kLowPc]).value_or(0);
+  return unit;
+}
+
+std::optional<std::pair<Role, Die>> Unit::DieAt(uint64_t offset) const {
+  ByteReader reader = ReaderAt(offset);
+  const Abbreviation* abbreviation = abbreviations_->Find(reader.Uleb());
+  if (abbreviation == nullptr) return std::nullopt;
+  const Die die = abbreviations_->Read(*abbreviation, reader);
+  if (!reader.ok()) return std::nullopt;
+  return std::pair(abbreviation->role, die);
+}
+
+// Entry `index` of the table that the root entry's attribute `base` points at.
+std::optional<uint64_t> Unit::TableEntry(Bytes section, Attribute base, uint64_t index,
+                                         int size) const {
+  if (!root_[base] || index > section.size()) return std::nullopt;
+  ByteReader reader = sections_.ReaderAt(section, root_[base].number);
+  reader.Skip(index * size);
+  const uint64_t entry = reader.Unsigned(size);
+  return reader.ok() ? std::optional(entry) : std::nullopt;
+}
+
+absl::string_view Unit::String(Value value) const {
+  switch (value.form) {
+    case DW_FORM_string:
+      return StringAt(sections_.info, value.number).value_or("");
+    case DW_FORM_strp:
+      return StringAt(sections_.str, value.number).value_or("");
+    case DW_FORM_line_strp:
+      return StringAt(sections_.line_str, value.number).value_or("");
+    case DW_FORM_strx:
+    case DW_FORM_strx1:
+    case DW_FORM_strx2:
+    case DW_FORM_strx3:
+    case DW_FORM_strx4:
+    case DW_FORM_GNU_str_index: {
+      const auto offset = TableEntry(sections_.str_offsets, kStrOffsetsBase, value.number,
+                                     header_.encoding.offset_size);
+      return offset ? StringAt(sections_.str, *offset).value_or("") : "";
+    }
+    default:
+      return "";
+  }
+}
+
+DieRef Unit::Reference(Value value) {
+  const auto here = [&](uint64_t offset) {
+    return offset >= header_.first_die && offset < header_.end;
+  };
+  switch (value.form) {
+    case DW_FORM_ref1:
+    case DW_FORM_ref2:
+    case DW_FORM_ref4:
+    case DW_FORM_ref8:
+    case DW_FORM_ref_udata:
+      return {here(header_.offset + value.number) ? this : nullptr, header_.offset + value.number};
+    case DW_FORM_ref_addr:
+      return {here(value.number) ? this : file_.UnitHolding(value.number), value.number};
+    default:
+      return {};
+  }
+}
+
+std::optional<uint64_t> Unit::Address(Value value) const {
+  switch (value.form) {
+    case DW_FORM_addr:
+      return value.number;
+    case DW_FORM_addrx:
+    case DW_FORM_addrx1:
+    case DW_FORM_addrx2:
+    case DW_FORM_addrx3:
+    case DW_FORM_addrx4:
+    case DW_FORM_GNU_addr_index:
+      return TableEntry(sections_.addr, kAddrBase, value.number, header_.encoding.address_size);
+    default:
+      return std::nullopt;
+  }
+}
+
+}  // namespace telesym::dwarf

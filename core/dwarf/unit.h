@@ -1,0 +1,107 @@
+// The units of .debug_info, and what their attribute values mean.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <tuple>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "core/base/address.h"
+#include "core/dwarf/abbreviations.h"
+#include "core/dwarf/sections.h"
+
+namespace telesym::dwarf {
+
+class DebugInfo;
+class Unit;
+
+// An entry of some unit, by its offset in .debug_info. `unit` is null if it cannot be found.
+struct DieRef {
+  Unit* unit = nullptr;
+  uint64_t offset = 0;
+};
+
+struct UnitHeader {
+  uint64_t offset = 0;
+  uint64_t first_die = 0;
+  uint64_t end = 0;
+  uint64_t abbreviations_offset = 0;
+  Encoding encoding;
+  uint8_t type = 0;  // DW_UT_*; DW_UT_compile before DWARF 5.
+};
+
+// Whether a linker wrote `address` in place of that of code it discarded.
+inline bool IsTombstone(uint64_t address, Encoding encoding) {
+  const uint64_t max = encoding.address_size == 8 ? ~uint64_t{0} : 0xffffffff;
+  return address <= 1 || address >= max - 1;
+}
+
+class Unit {
+ public:
+  // Reads the unit's abbreviations and its root entry. `file` must outlive it.
+  static absl::StatusOr<std::unique_ptr<Unit>> Open(DebugInfo& file, const UnitHeader& header);
+
+  const UnitHeader& header() const { return header_; }
+  const Sections& sections() const { return sections_; }
+  const Abbreviations& abbreviations() const { return *abbreviations_; }
+  const Die& root() const { return root_; }
+
+  // A reader of .debug_info that ends where the unit does.
+  ByteReader ReaderAt(uint64_t offset) const {
+    return sections_.ReaderAt(sections_.info.first(header_.end), offset);
+  }
+  // The entry at `offset`, if there is a sound one.
+  std::optional<std::pair<Role, Die>> DieAt(uint64_t offset) const;
+
+  // Empty if the value is absent or leads nowhere.
+  absl::string_view String(Value value) const;
+  DieRef Reference(Value value);
+  // Appends the entry's ranges, less those that are empty or discarded. False if they are damaged.
+  bool AppendRanges(const Die& die, std::vector<AddressRange>& out) const;
+
+ private:
+  Unit(DebugInfo& file, const UnitHeader& header, std::shared_ptr<const Abbreviations> abbreviations);
+
+  std::optional<uint64_t> TableEntry(Bytes section, Attribute base, uint64_t index, int size) const;
+  std::optional<uint64_t> Address(Value value) const;
+  void AppendRange(uint64_t start, uint64_t end, std::vector<AddressRange>& out) const;
+  bool AppendOldRangeList(uint64_t offset, std::vector<AddressRange>& out) const;
+  bool AppendRangeList(uint64_t offset, std::vector<AddressRange>& out) const;
+
+  DebugInfo& file_;
+  const Sections& sections_;
+  UnitHeader header_;
+  std::shared_ptr<const Abbreviations> abbreviations_;
+  Die root_;
+  uint64_t base_address_ = 0;
+};
+
+// The DWARF of one file.
+class DebugInfo {
+ public:
+  // Finds the units. The sections must outlive the object.
+  explicit DebugInfo(const Sections& sections);
+
+  const Sections& sections() const { return sections_; }
+  const std::vector<UnitHeader>& headers() const { return headers_; }
+  // Not OK if damage hides the units after those in headers().
+  const absl::Status& status() const { return status_; }
+
+  // The unit that holds `offset`, or null. Such units stay open, as others refer to them.
+  Unit* UnitHolding(uint64_t offset);
+  absl::StatusOr<std::shared_ptr<const Abbreviations>> AbbreviationsOf(const UnitHeader& header);
+
+ private:
+  Sections sections_;
+  std::vector<UnitHeader> headers_;
+  absl::Status status_;
+  absl::flat_hash_map<uint64_t, std::unique_ptr<Unit>> open_units_;
+  absl::flat_hash_map<std::tuple<uint64_t, uint8_t, uint8_t, uint8_t>,
+                      std::shared_ptr<const Abbreviations>>
+      recent_tables_;
+  size_t recent_abbreviations_ = 0;
+};
+
+}  // namespace telesym::dwarf

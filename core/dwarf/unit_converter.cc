@@ -1,0 +1,186 @@
+#include "core/dwarf/unit_converter.h"
+
+#include <dwarf.h>
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_map.h"
+#include "core/base/status_macros.h"
+#include "core/dwarf/line_matcher.h"
+#include "core/dwarf/line_table.h"
+#include "core/dwarf/unit_scan.h"
+#include "core/index/overlay.h"
+
+namespace telesym::dwarf {
+namespace {
+
+class UnitConverter {
+ public:
+  UnitConverter(Unit& unit, UnitScan& scan, const LineTable& lines, Qualifier& qualifier,
+                IndexBuilder& builder)
+      : scan_(scan),
+        lines_(lines),
+        matcher_(lines),
+        qualifier_(qualifier),
+        builder_(builder),
+        // An assembler describes each of a function's aliases as a function.
+        has_aliases_(unit.root()[kLanguage].number == DW_LANG_Mips_Assembler),
+        files_(lines.file_count(), kNone),
+        built_(scan.scopes.size()) {
+    qualifier_.SetCurrent(&unit, &scan.outline);
+  }
+  UnitConverter(const UnitConverter&) = delete;
+  UnitConverter& operator=(const UnitConverter&) = delete;
+  ~UnitConverter() { qualifier_.SetCurrent(nullptr, nullptr); }
+
+  void AddFunctions() {
+    for (auto first = scan_.ranges.begin(); first != scan_.ranges.end();) {
+      const uint32_t function = first->scope;
+      const auto last = std::find_if(first, scan_.ranges.end(), [&](const ScopeRange& range) {
+        return scan_.scopes[range.scope].function != function;
+      });
+      AddFunction(function, {first, last});
+      first = last;
+    }
+  }
+
+  void AddLooseLines() {
+    for (auto [range, rows] : matcher_.Rest()) {
+      if (builder_.BeginLooseLines(range)) AddRows(range, index_format::kNoScope, rows);
+    }
+  }
+
+ private:
+  // A scope as the builder knows it. Each part of a function has its own chain of scopes.
+  struct Built {
+    uint32_t part = kNone;
+    uint32_t scope = kNone;
+  };
+
+  void AddFunction(uint32_t function, std::span<ScopeRange> ranges) {
+    std::vector<AddressRange> own;
+    for (const ScopeRange& range : ranges) {
+      if (range.scope == function) own.push_back(range.range);
+    }
+    const AddressSet parts(std::move(own));
+    const DieRef origin = scan_.scopes[function].origin;
+    const IndexBuilder::NameId name = MakeName(origin);
+    innermost_.clear();
+    for (const AddressRange& part : parts.ranges()) {
+      const LineMatcher::Match match = matcher_.Claim(part, origin);
+      if (match.folded) builder_.MarkFolded(part.start);
+      const std::optional<uint32_t> root = builder_.BeginFunction(name, part, has_aliases_);
+      if (!root) continue;
+      built_[function] = {*root, *root};
+      if (innermost_.empty()) FindInnermostScopes(ranges);
+      AddPart(part, *root, match.rows);
+    }
+  }
+
+  void FindInnermostScopes(std::span<ScopeRange> ranges) {
+    const auto worse = [](const ScopeRange& a, const ScopeRange& b) {
+      return std::tie(a.scope, a.range.start) < std::tie(b.scope, b.range.start);
+    };
+    Overlay(ranges, worse, [&](AddressRange range, const ScopeRange& best) {
+      innermost_.push_back({range, best.scope});
+    });
+  }
+
+  void AddPart(AddressRange part, uint32_t root, std::span<const LineRow> rows) {
+    auto piece = std::ranges::upper_bound(innermost_, part.start, {},
+                                          [](const ScopeRange& r) { return r.range.end; });
+    for (; piece != innermost_.end() && piece->range.start < part.end; ++piece) {
+      const AddressRange range = {std::max(piece->range.start, part.start),
+                                  std::min(piece->range.end, part.end)};
+      AddRows(range, BuildScope(piece->scope, root), rows);
+    }
+  }
+
+  // Describes `range`, and moves `rows` on to the last one that it used.
+  void AddRows(AddressRange range, uint32_t scope, std::span<const LineRow>& rows) {
+    if (rows.empty() || rows[0].address > range.start) builder_.AddRow(range.start, scope, {});
+    size_t i = 0;
+    for (; i < rows.size() && rows[i].address < range.end; ++i) {
+      const LineRow& row = rows[i];
+      const uint64_t address = std::max(row.address, range.start);
+      if (i + 1 < rows.size() && rows[i + 1].address <= address) continue;
+      builder_.AddRow(address, scope, Position(row.file, row.line, row.column));
+    }
+    if (i > 0) rows = rows.subspan(i - 1);
+  }
+
+  uint32_t BuildScope(uint32_t number, uint32_t root) {
+    if (built_[number].part != root) {
+      const CodeScope& scope = scan_.scopes[number];
+      const uint32_t caller = BuildScope(scope.caller, root);
+      const SourcePosition call = Position(scope.call_file, scope.call_line, scope.call_column);
+      built_[number] = {root, builder_.AddInlinedScope(InlinedName(scope.origin), caller, call)};
+    }
+    return built_[number].scope;
+  }
+
+  SourcePosition Position(uint32_t file, uint32_t line, uint32_t column) {
+    if (file >= files_.size()) return {0, line, column};
+    if (files_[file] == kNone) files_[file] = builder_.AddFile(lines_.Path(file));
+    return {files_[file], line, column};
+  }
+
+  IndexBuilder::NameId InlinedName(DieRef origin) {
+    const auto [entry, added] = inlined_names_.try_emplace(std::pair(origin.unit, origin.offset));
+    if (added) entry->second = MakeName(origin);
+    return entry->second;
+  }
+
+  IndexBuilder::NameId MakeName(DieRef origin) {
+    const Declaration found = ReadDeclaration(origin);
+    if (!found.linkage_name.empty()) return builder_.AddName(found.linkage_name, "", found.line);
+    return builder_.AddName(found.name, qualifier_.QualifiedName(found), found.line);
+  }
+
+  UnitScan& scan_;
+  const LineTable& lines_;
+  LineMatcher matcher_;
+  Qualifier& qualifier_;
+  IndexBuilder& builder_;
+  const bool has_aliases_;
+  std::vector<uint32_t> files_;
+  std::vector<Built> built_;
+  std::vector<ScopeRange> innermost_;
+  absl::flat_hash_map<std::pair<const Unit*, uint64_t>, IndexBuilder::NameId> inlined_names_;
+};
+
+// The part of `code` that the unit claims. gold leaves a discarded function at its offset in its
+// section, which can look like a live address; the unit's own range then starts at 0, and tells.
+absl::StatusOr<AddressSet> CodeOfUnit(const Unit& unit, const AddressSet& code) {
+  if (!unit.root()[kRanges] && !unit.root()[kHighPc]) return code;
+  std::vector<AddressRange> ranges;
+  if (!unit.AppendRanges(unit.root(), ranges)) {
+    return absl::DataLossError("its address ranges cannot be read");
+  }
+  for (AddressRange& range : ranges) {
+    const AddressRange* holder = code.Find(range.start);
+    range.end = holder != nullptr ? std::min(range.end, holder->end) : 0;
+  }
+  return AddressSet(std::move(ranges));
+}
+
+}  // namespace
+
+absl::Status ConvertUnit(Unit& unit, const AddressSet& code, uint64_t address_mask,
+                         Qualifier& qualifier, IndexBuilder& builder) {
+  ASSIGN_OR_RETURN(const AddressSet own_code, CodeOfUnit(unit, code));
+  if (own_code.ranges().empty()) return absl::OkStatus();
+  UnitScan scan = ScanUnit(unit, own_code, address_mask);
+  absl::StatusOr<LineTable> lines = LineTable::Open(unit);
+  absl::Status status = lines.ok() ? lines->ReadSequences(code) : lines.status();
+  if (!lines.ok()) lines = LineTable(unit);
+
+  UnitConverter converter(unit, scan, *lines, qualifier, builder);
+  converter.AddFunctions();
+  // Past damage, a line may belong to an inlined call that was never seen.
+  if (scan.status.ok()) converter.AddLooseLines();
+  status.Update(scan.status);
+  return status;
+}
+
+}  // namespace telesym::dwarf

@@ -1,0 +1,87 @@
+#include "core/elf/inflate.h"
+
+#include <elf.h>
+#include <libdeflate.h>
+#include <zstd.h>
+
+#include <memory>
+#include <new>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "core/base/byte_reader.h"
+
+namespace telesym::elf {
+namespace {
+
+constexpr uint32_t kZlib = ELFCOMPRESS_ZLIB;
+constexpr uint32_t kZstd = 2;
+
+struct Compressed {
+  uint32_t method;
+  uint64_t size;
+  Bytes data;
+};
+
+bool IsCompressed(const Section& section) {
+  return (section.flags & SHF_COMPRESSED) != 0 || absl::StartsWith(section.name, ".zdebug_");
+}
+
+Compressed ReadHeader(const ElfFile& file, const Section& section) {
+  if ((section.flags & SHF_COMPRESSED) == 0) {
+    ByteReader reader(section.data, std::endian::big);
+    const uint32_t method = AsText(reader.Take(4)) == "ZLIB" ? kZlib : 0;
+    const uint64_t size = reader.U64();
+    return {method, size, reader.Take(reader.remaining())};
+  }
+  ByteReader reader(section.data, file.order());
+  const int word = file.is_64_bit() ? 8 : 4;
+  const uint32_t method = reader.U32();
+  reader.Skip(word - 4);
+  const uint64_t size = reader.Unsigned(word);
+  reader.Skip(word);
+  return {method, size, reader.Take(reader.remaining())};
+}
+
+bool Inflate(const Compressed& in, std::span<uint8_t> out) {
+  if (in.method == kZstd) {
+    return ZSTD_decompress(out.data(), out.size(), in.data.data(), in.data.size()) == out.size();
+  }
+  const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> inflater(
+      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+  if (!inflater) throw std::bad_alloc();
+  return libdeflate_zlib_decompress(inflater.get(), in.data.data(), in.data.size(), out.data(),
+                                    out.size(), nullptr) == LIBDEFLATE_SUCCESS;
+}
+
+}  // namespace
+
+const Section* FindDebugSection(const ElfFile& file, absl::string_view name) {
+  for (const char* prefix : {".debug_", ".zdebug_"}) {
+    const Section* section = file.FindSection(absl::StrCat(prefix, name));
+    if (section != nullptr && !section->data.empty()) return section;
+  }
+  return nullptr;
+}
+
+uint64_t InflatedSize(const ElfFile& file, const Section& section) {
+  return IsCompressed(section) ? ReadHeader(file, section).size : section.data.size();
+}
+
+absl::StatusOr<Bytes> Inflater::Contents(const ElfFile& file, const Section& section) {
+  if (!IsCompressed(section)) return section.data;
+  const auto damaged = [&](absl::string_view cause) {
+    return absl::DataLossError(absl::StrCat(section.name, " ", cause));
+  };
+  const Compressed in = ReadHeader(file, section);
+  if (in.method != kZlib && in.method != kZstd) return damaged("is compressed in an unknown way");
+  // Deflate cannot shrink data more than 1,032 times, nor zstd more than 32,768.
+  if (in.size / (in.method == kZlib ? 1032 : 32768) > in.data.size()) {
+    return damaged("claims a size that its bytes cannot inflate to");
+  }
+  MappedMemory& buffer = buffers_.emplace_back(MappedMemory::Allocate(in.size));
+  if (!Inflate(in, buffer.writable())) return damaged("does not inflate");
+  return buffer.bytes();
+}
+
+}  // namespace telesym::elf

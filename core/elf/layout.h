@@ -1,0 +1,19 @@
+// Where a build's code lies in the shipped file.
+#pragma once
+
+#include <vector>
+
+#include "core/base/address.h"
+#include "core/elf/elf_file.h"
+
+namespace telesym::elf {
+
+// The executable segments of a file that has its code.
+std::vector<Segment> CodeSegments(const ElfFile& file);
+
+// The same for the binary that a debug-only file was cut from, or none where that would be a guess.
+std::vector<Segment> InferCodeSegments(const ElfFile& debug_file);
+
+bool IsKernel(const ElfFile& file);
+
+}  // namespace telesym::elf

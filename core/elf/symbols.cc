@@ -1,0 +1,80 @@
+#include "core/elf/symbols.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_format.h"
+#include "core/elf/layout.h"
+#include "core/elf/symbol_table.h"
+
+namespace telesym::elf {
+namespace {
+
+// ARM and RISC-V mark runs of code and data with "$x", "$d", "$t.1", "$xrv64i2p1" and the like.
+bool IsMappingSymbol(const SymbolTable::Entry& entry) {
+  return entry.type == STT_NOTYPE && entry.binding == STB_LOCAL && absl::StartsWith(entry.name, "$");
+}
+
+bool IsFunction(const SymbolTable::Entry& entry) {
+  return entry.type == STT_FUNC || entry.type == STT_GNU_IFUNC;
+}
+
+// An IFUNC symbol is at its resolver, whose own name is the truer one.
+uint8_t Preference(const SymbolTable::Entry& entry) {
+  if (entry.type != STT_FUNC) return entry.binding == STB_LOCAL ? 0 : 1;
+  if (entry.binding == STB_LOCAL) return 2;
+  return entry.binding == STB_WEAK ? 3 : 4;
+}
+
+}  // namespace
+
+const Section* FindSymbolTable(const ElfFile& file, uint32_t type) {
+  const auto table = std::ranges::find(file.sections(), type, &Section::type);
+  return table == file.sections().end() || table->data.empty() ? nullptr : &*table;
+}
+
+absl::Status AddSymbols(const ElfFile& file, const Section& table, IndexBuilder& builder) {
+  const SymbolTable entries(file, table);
+  const uint64_t mask = CodeAddressMask(file.architecture());
+  const bool dynamic = table.type == SHT_DYNSYM;
+  std::vector<Symbol> sizeless;
+  std::vector<uint64_t> starts;
+  size_t damaged = 0;
+  for (size_t i = 1; i < entries.size(); ++i) {
+    const std::optional<SymbolTable::Entry> entry = entries.At(i);
+    damaged += entry ? 0 : 1;
+    if (!entry || entry->section == nullptr || !entry->section->IsCode() || entry->name.empty() ||
+        IsMappingSymbol(*entry) || absl::StartsWith(entry->name, ".L")) {
+      continue;
+    }
+    if (entry->name == "_stext" && IsKernel(file)) builder.SetKernelStext(entry->value);
+    const uint64_t start = entry->value & mask;
+    const AddressRange section = entry->section->range;
+    if (!section.Contains(start)) continue;
+    starts.push_back(start);
+    if (!IsFunction(*entry) && entry->type != STT_NOTYPE) continue;
+    builder.NoteSource(dynamic ? SymbolSource::kDynamicSymbols : SymbolSource::kSymbolTable);
+    // .symtab spells a versioned symbol "name@@VERSION".
+    Symbol symbol = {entry->name.substr(0, entry->name.find("@@")), {start, section.end},
+                     /*nearest=*/entry->size == 0, Preference(*entry)};
+    if (entry->size == 0 && !dynamic) {
+      sizeless.push_back(symbol);
+      continue;
+    }
+    // .dynsym leaves out the static functions that may follow, so no size means one address.
+    symbol.range.end = start + std::clamp<uint64_t>(entry->size, 1, section.end - start);
+    builder.AddSymbol(symbol);
+  }
+  std::ranges::sort(starts);
+  for (Symbol& symbol : sizeless) {
+    const auto next = std::ranges::upper_bound(starts, symbol.range.start);
+    if (next != starts.end()) symbol.range.end = std::min(symbol.range.end, *next);
+    builder.AddSymbol(symbol);
+  }
+  if (damaged == 0) return absl::OkStatus();
+  return absl::DataLossError(absl::StrFormat("%d of the %d symbols in %s are damaged", damaged,
+                                             entries.size(), dynamic ? ".dynsym" : ".symtab"));
+}
+
+}  // namespace telesym::elf

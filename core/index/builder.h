@@ -1,0 +1,129 @@
+// Collects what the format readers find, and merges it into one index.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/status/status.h"
+#include "core/base/file.h"
+#include "core/index/format.h"
+#include "core/index/string_pool.h"
+#include "core/index/writer.h"
+
+namespace telesym {
+
+// A name for a range of code, from a symbol table or the like.
+struct Symbol {
+  absl::string_view name;
+  AddressRange range;
+  // The file gave no size, so the range only runs to the next symbol.
+  bool nearest = false;
+  // Among symbols at one address, the highest names it.
+  uint8_t preference = 0;
+};
+
+// An address is answered by a function if one covers it, else by a symbol, with loose lines if
+// there are any. The same calls always give the same bytes.
+class IndexBuilder {
+ public:
+  enum class NameId : uint32_t {};
+
+  IndexBuilder();
+
+  // The number of a source file, for a SourcePosition.
+  uint32_t AddFile(absl::string_view path);
+  // `qualified` is the name for people, if `linkage` cannot be demangled into one. A function
+  // whose `linkage` is empty takes the name of the symbol at its start.
+  NameId AddName(absl::string_view linkage, absl::string_view qualified, uint64_t declaration_line);
+
+  // Starts one contiguous part of a function and returns its scope; AddRow describes its code.
+  // Returns nothing if an earlier function claimed the same range. If that one has another name,
+  // the two were folded by the linker, unless `may_be_alias`.
+  std::optional<uint32_t> BeginFunction(NameId name, AddressRange range, bool may_be_alias = false);
+  // A scope for a function inlined into the scope `caller`. The reader keeps chains within
+  // kMaxInlineDepth.
+  uint32_t AddInlinedScope(NameId name, uint32_t caller, SourcePosition call);
+  // Starts loose lines: those of code for which the reader knows no function. Their rows have the
+  // scope kNoScope. Returns false if the range is unusable.
+  bool BeginLooseLines(AddressRange range);
+  // Describes the code from `address` to the next row. Addresses must not fall, and the first is
+  // the start of the range that was last begun.
+  void AddRow(uint64_t address, uint32_t scope, SourcePosition position);
+
+  void AddSymbol(const Symbol& symbol);
+  // Says that several functions share the code that starts at `address`.
+  void MarkFolded(uint64_t address) { folded_.insert(address); }
+
+  // Addresses outside the code, the functions and the symbols are out of range.
+  void AddCode(AddressRange range) { tables_.code.push_back(range); }
+  void SetLayout(LayoutSource source, std::vector<Segment> segments);
+  void SetArchitecture(Architecture architecture) { tables_.properties.architecture = architecture; }
+  void SetKernelStext(uint64_t address) { tables_.properties.kernel_stext = address; }
+  // The index names the richest source that was noted.
+  void NoteSource(SymbolSource source);
+  void AddWarning(absl::string_view sentence);
+
+  // Writes the index to the empty file `out`. Call it once.
+  absl::Status Finish(const File& out);
+
+ private:
+  struct Name {
+    index_format::StringRef linkage;
+    index_format::StringRef qualified;
+    uint32_t declaration_line;
+    uint32_t inlined_function;  // kNoScope until it is first inlined.
+  };
+  // A function's part or some loose lines, with its rows: rows_[first_row, end_row).
+  struct Run {
+    AddressRange range;
+    uint32_t scope;
+    uint32_t first_row;
+    uint32_t end_row;
+  };
+  struct PendingRow {
+    uint32_t offset;  // From the start of its run.
+    index_format::Row row;
+  };
+  struct PendingSymbol {
+    AddressRange range;
+    index_format::StringRef name;  // In symbol_names_.
+    bool nearest;
+    uint8_t preference;
+    uint32_t scope;  // kNoScope until it first answers for an address.
+  };
+
+  uint32_t AddFunction(const Name& name, AddressRange range, uint32_t marks);
+  absl::string_view SymbolName(const PendingSymbol& symbol) const;
+  index_format::Function& FunctionOf(uint32_t scope);
+  uint32_t FirstLine(const Run& run) const;
+
+  // The steps of Finish, in merge.cc.
+  void KeepOneSymbolPerRange();
+  void FindFoldedLines();
+  void CompleteFunctions();
+  std::vector<Run> DisjointLooseLines();
+  void Merge();
+  void CopyRows(const Run& run, AddressRange range, uint32_t scope_if_loose);
+  void CopySymbol(PendingSymbol& symbol, AddressRange range, std::span<const Run> loose);
+
+  IndexTables tables_;
+  StringPool qualified_names_;
+  absl::flat_hash_map<uint32_t, uint32_t> file_by_path_;
+  std::vector<Name> names_;
+  absl::flat_hash_map<std::tuple<uint32_t, uint32_t, uint32_t>, NameId> name_by_content_;
+  absl::flat_hash_map<std::pair<uint64_t, uint64_t>, NameId> claims_;
+  std::vector<Run> functions_;
+  std::vector<Run> loose_lines_;
+  Run* open_run_ = nullptr;
+  std::vector<PendingRow> rows_;
+  std::vector<PendingSymbol> symbols_;
+  std::string symbol_names_;
+  absl::flat_hash_set<uint64_t> folded_;
+};
+
+}  // namespace telesym

@@ -1,0 +1,173 @@
+// The part of IndexBuilder that decides which function or symbol answers for each address.
+
+#include <algorithm>
+#include <tuple>
+
+#include "core/index/builder.h"
+#include "core/index/demangle.h"
+#include "core/index/overlay.h"
+
+namespace telesym {
+namespace {
+
+using index_format::kNoScope;
+
+// C names at one address are usually aliases, and so are a C++ constructor's variants, which
+// demangle alike. Two C++ or Rust names that read differently are different functions.
+bool NameDifferentFunctions(absl::string_view a, absl::string_view b) {
+  std::string first;
+  std::string second;
+  if (a == b || !AppendDemangled(a, first) || !AppendDemangled(b, second)) return false;
+  // Compilers name local aliases "f.localalias", which demangles to "f() [clone .localalias]".
+  const auto without_clone = [](const std::string& name) {
+    return name.substr(0, name.find(" [clone "));
+  };
+  return without_clone(first) != without_clone(second);
+}
+
+}  // namespace
+
+absl::string_view IndexBuilder::SymbolName(const PendingSymbol& symbol) const {
+  return {symbol_names_.data() + symbol.name.offset, symbol.name.size};
+}
+
+index_format::Function& IndexBuilder::FunctionOf(uint32_t scope) {
+  return tables_.functions[tables_.scopes[scope].function];
+}
+
+uint32_t IndexBuilder::FirstLine(const Run& run) const {
+  return rows_[run.first_row].row.position.line();
+}
+
+// Leaves the symbols by address, and best first at each.
+void IndexBuilder::KeepOneSymbolPerRange() {
+  const auto tie_break = [&](const PendingSymbol& symbol) {
+    // Of aliases such as `malloc` and `__libc_malloc`, people know the plainer.
+    const absl::string_view name = SymbolName(symbol);
+    return std::tuple(symbol.nearest, symbol.range.end, name.find_first_not_of('_'),
+                      -symbol.preference, name.size(), name);
+  };
+  std::ranges::sort(symbols_, [&](const PendingSymbol& a, const PendingSymbol& b) {
+    if (a.range.start != b.range.start) return a.range.start < b.range.start;
+    return tie_break(a) < tie_break(b);
+  });
+  size_t kept = 0;
+  for (const PendingSymbol& symbol : symbols_) {
+    const PendingSymbol* last = kept == 0 ? nullptr : &symbols_[kept - 1];
+    if (last == nullptr || last->range != symbol.range) {
+      symbols_[kept++] = symbol;
+    } else if (!folded_.contains(symbol.range.start) &&
+               NameDifferentFunctions(SymbolName(*last), SymbolName(symbol))) {
+      MarkFolded(symbol.range.start);
+    }
+  }
+  symbols_.resize(kept);
+}
+
+// When lld folds a function it drops the function's own debug entry but keeps its lines. So lines
+// that start where other lines do, from another place in the source, give a fold away.
+void IndexBuilder::FindFoldedLines() {
+  absl::flat_hash_map<uint64_t, uint32_t> first_lines;
+  for (const Run& run : loose_lines_) {
+    const auto [entry, added] = first_lines.try_emplace(run.range.start, FirstLine(run));
+    if (entry->second != FirstLine(run)) MarkFolded(run.range.start);
+  }
+  for (const Run& run : functions_) {
+    const auto entry = first_lines.find(run.range.start);
+    if (entry != first_lines.end() && entry->second != FirstLine(run)) MarkFolded(run.range.start);
+  }
+}
+
+void IndexBuilder::CompleteFunctions() {
+  for (const Run& run : functions_) {
+    index_format::Function& function = FunctionOf(run.scope);
+    if (folded_.contains(run.range.start)) {
+      function.marks |= index_format::kFolded;
+    } else if (function.linkage_name.size == 0) {
+      const auto symbol = std::ranges::lower_bound(
+          symbols_, run.range.start, {}, [](const PendingSymbol& s) { return s.range.start; });
+      if (symbol != symbols_.end() && symbol->range.start == run.range.start) {
+        function.linkage_name = tables_.strings.Add(SymbolName(*symbol));
+      }
+    }
+  }
+}
+
+// By address. Where runs overlap, nobody can tell whose lines are whose, so only the first is kept.
+std::vector<IndexBuilder::Run> IndexBuilder::DisjointLooseLines() {
+  std::ranges::stable_sort(loose_lines_, {}, [](const Run& run) { return run.range.start; });
+  std::vector<Run> runs;
+  for (const Run& run : loose_lines_) {
+    if (runs.empty() || runs.back().range.end <= run.range.start) runs.push_back(run);
+  }
+  return runs;
+}
+
+void IndexBuilder::Merge() {
+  enum Layer { kNearestSymbol, kSizedSymbol, kFunction };
+  struct Candidate {
+    AddressRange range;
+    Layer layer;
+    uint32_t number;
+  };
+  std::vector<Candidate> candidates;
+  candidates.reserve(functions_.size() + symbols_.size());
+  for (uint32_t i = 0; i < functions_.size(); ++i) {
+    candidates.push_back({functions_[i].range, kFunction, i});
+  }
+  for (uint32_t i = 0; i < symbols_.size(); ++i) {
+    const PendingSymbol& symbol = symbols_[i];
+    candidates.push_back({symbol.range, symbol.nearest ? kNearestSymbol : kSizedSymbol, i});
+  }
+  const std::vector<Run> loose = DisjointLooseLines();
+  tables_.addresses.reserve(rows_.size() + candidates.size());
+  tables_.rows.reserve(rows_.size() + candidates.size());
+  // Within a layer the one that starts later is nested in the other, and wins.
+  const auto worse = [](const Candidate& a, const Candidate& b) {
+    return std::tie(a.layer, a.range.start, b.number) < std::tie(b.layer, b.range.start, a.number);
+  };
+  Overlay(std::span(candidates), worse, [&](AddressRange range, const Candidate& best) {
+    if (best.layer == kFunction) {
+      CopyRows(functions_[best.number], range, kNoScope);
+    } else {
+      CopySymbol(symbols_[best.number], range, loose);
+    }
+    tables_.Append(range.end, {});
+    tables_.code.push_back(range);
+  });
+}
+
+void IndexBuilder::CopyRows(const Run& run, AddressRange range, uint32_t scope_if_loose) {
+  const auto end = rows_.begin() + run.end_row;
+  auto row = std::ranges::upper_bound(rows_.begin() + run.first_row, end,
+                                      range.start - run.range.start, {}, &PendingRow::offset);
+  for (--row; row != end && run.range.start + row->offset < range.end; ++row) {
+    tables_.Append(std::max(range.start, run.range.start + row->offset),
+                   {run.scope == kNoScope ? scope_if_loose : row->row.scope, row->row.position});
+  }
+}
+
+void IndexBuilder::CopySymbol(PendingSymbol& symbol, AddressRange range,
+                              std::span<const Run> loose) {
+  const bool folded = folded_.contains(symbol.range.start);
+  if (symbol.scope == kNoScope) {
+    const Name name = {tables_.strings.Add(SymbolName(symbol)), {}, 0, kNoScope};
+    uint32_t marks = 0;
+    if (symbol.nearest) marks |= index_format::kNearest;
+    if (folded) marks |= index_format::kFolded;
+    symbol.scope = tables_.scopes.size();
+    tables_.scopes.push_back({AddFunction(name, symbol.range, marks), kNoScope, {}});
+  }
+  tables_.Append(range.start, {symbol.scope, {}});
+  if (folded) return;  // The lines may be another function's.
+  auto run =
+      std::ranges::upper_bound(loose, range.start, {}, [](const Run& r) { return r.range.end; });
+  for (; run != loose.end() && run->range.start < range.end; ++run) {
+    const AddressRange common = {std::max(range.start, run->range.start),
+                                 std::min(range.end, run->range.end)};
+    CopyRows(*run, common, symbol.scope);
+    tables_.Append(common.end, {symbol.scope, {}});
+  }
+}
+
+}  // namespace telesym

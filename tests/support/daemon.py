@@ -1,0 +1,90 @@
+"""Runs a real telesymd on loopback, and the command-line clients against it."""
+
+import json
+import os
+import re
+import subprocess
+import threading
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+# Bazel runs a test from the root of its runfiles. Other callers say where the programs are.
+PROGRAMS = Path(os.environ.get("TELESYM_PROGRAMS", ".")).absolute()
+TELESYMD = PROGRAMS / "server/telesymd"
+TELESYM = PROGRAMS / "client/cli/telesym"
+TELESYM_AGENT = PROGRAMS / "client/cli/telesym-agent"
+
+Arg = str | Path
+
+
+def run(*command: Arg, check: bool = True, **options: Any) -> subprocess.CompletedProcess[str]:
+    """Runs a command and captures its text. A failed check shows what it printed."""
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    if check and done.returncode != 0:
+        raise RuntimeError(f"{command} exited with {done.returncode}:\n{done.stderr}")
+    return done
+
+
+class Daemon:
+    """A daemon on a free port, listening by the time the constructor returns."""
+
+    def __init__(self, store: Path | None, *flags: Arg, **options: Any) -> None:
+        self.store = store
+        self.log = ""
+        self._ended = False
+        self._changed = threading.Condition()
+        where = [] if store is None else ["--store", str(store)]
+        port = [] if "--listen" in flags else ["--listen", "127.0.0.1:0"]
+        self.process = subprocess.Popen(
+            [TELESYMD, *port, *where, *flags], stderr=subprocess.PIPE, text=True, **options
+        )
+        self._reader = threading.Thread(target=self._read_log, daemon=True)
+        self._reader.start()
+        self.address = self.wait_for_log(r"listening on (\S+)")[1]
+
+    def _read_log(self) -> None:
+        assert self.process.stderr is not None
+        for line in self.process.stderr:
+            with self._changed:
+                self.log += line
+                self._changed.notify_all()
+        with self._changed:
+            self._ended = True
+            self._changed.notify_all()
+
+    def wait_for_log(self, pattern: str) -> re.Match[str]:
+        with self._changed:
+            self._changed.wait_for(lambda: self._ended or re.search(pattern, self.log), timeout=120)
+            match = re.search(pattern, self.log)
+        if match is None:
+            raise RuntimeError(f"telesymd never logged {pattern!r}:\n{self.log}")
+        return match
+
+    def stop(self) -> int:
+        """Sends SIGTERM and returns the exit status."""
+        self.process.terminate()
+        status = self.process.wait(timeout=120)
+        self._reader.join()
+        return status
+
+    def __enter__(self) -> "Daemon":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return {**os.environ, "TELESYM_SERVER": self.address}
+
+    def telesym(self, *args: Arg, **options: Any) -> subprocess.CompletedProcess[str]:
+        return run(TELESYM, *args, env=self.environment, **options)
+
+    def symbolize(
+        self, module: str, addresses: Iterable[int], *flags: str, kind: str = "virtual-address"
+    ) -> list[dict[str, Any]]:
+        """The objects that `telesym symbolize --json` prints, one an address."""
+        text = "".join(f"{address:#x}\n" for address in addresses)
+        done = self.telesym("symbolize", module, "--json", "--input", kind, *flags, input=text)
+        return [json.loads(line) for line in done.stdout.splitlines()]

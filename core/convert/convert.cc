@@ -40,7 +40,8 @@ void AddLayout(std::span<const Input> inputs, IndexBuilder& builder) {
       if (layout.source != source || layout.segments.empty()) continue;
       if (!segments.empty() && !Agree(segments, layout.segments)) {
         const bool binaries = source == LayoutSource::kBinary;
-        return builder.SetLayout(binaries ? LayoutSource::kBinariesDisagree : LayoutSource::kNone, {});
+        return builder.SetLayout(binaries ? LayoutSource::kBinariesDisagree : LayoutSource::kNone,
+                                 {});
       }
       segments = std::move(layout.segments);
     }
@@ -77,7 +78,8 @@ absl::Status Convert(std::span<const NamedBytes> files, const File& out) {
   // Files of one build hold the same debug information, so another is read only to fill in for
   // what the richest lacks.
   for (const Input& input : inputs) {
-    if (input.source->DebugInfoSize() == 0 || !warn(input, input.source->AddDebugInfo(builder))) break;
+    if (input.source->DebugInfoSize() == 0 || !warn(input, input.source->AddDebugInfo(builder)))
+      break;
   }
   for (const Input& input : inputs) warn(input, input.source->AddSymbols(builder));
   AddLayout(inputs, builder);

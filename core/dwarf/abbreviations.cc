@@ -110,7 +110,8 @@ absl::StatusOr<Abbreviations> Abbreviations::Parse(ByteReader reader, Encoding e
     }
     table.entries_.push_back(table.ParseEntry(reader));
   }
-  if (!reader.ok()) return absl::DataLossError("its table in .debug_abbrev is cut short or corrupt");
+  if (!reader.ok())
+    return absl::DataLossError("its table in .debug_abbrev is cut short or corrupt");
   return table;
 }
 
@@ -136,7 +137,8 @@ Abbreviation Abbreviations::ParseEntry(ByteReader& reader) {
     if (attribute == kIgnored && size != kVariableSize) {
       skip += size;
     } else {
-      steps_.push_back({constant, std::exchange(skip, 0), form, static_cast<int8_t>(size), attribute});
+      steps_.push_back(
+          {constant, std::exchange(skip, 0), form, static_cast<int8_t>(size), attribute});
     }
   }
   if (skip != 0) steps_.push_back({0, skip, DW_FORM_implicit_const, 0, kIgnored});

@@ -40,7 +40,8 @@ enum Attribute : uint8_t {
 class Die {
  public:
   Value operator[](Attribute attribute) const {
-    return (present_ >> attribute & 1) != 0 ? Value{numbers_[attribute], forms_[attribute]} : Value{};
+    return (present_ >> attribute & 1) != 0 ? Value{numbers_[attribute], forms_[attribute]}
+                                            : Value{};
   }
   void Set(Attribute attribute, Value value) {
     present_ |= 1U << attribute;
@@ -57,11 +58,11 @@ class Die {
 
 // What an entry is to symbolization.
 enum class Role : uint8_t {
-  kOther,       // Its children may matter.
-  kOpaque,      // Neither it nor its children matter.
+  kOther,   // Its children may matter.
+  kOpaque,  // Neither it nor its children matter.
   kUnit,
   kNamespace,
-  kClass,       // Also a struct or a union.
+  kClass,  // Also a struct or a union.
   kFunction,
   kInlinedCall,
 };
@@ -69,7 +70,7 @@ enum class Role : uint8_t {
 struct Abbreviation {
   Role role;
   bool has_children;
-  bool has_code;     // It has DW_AT_low_pc or DW_AT_ranges.
+  bool has_code;  // It has DW_AT_low_pc or DW_AT_ranges.
   bool has_sibling;
   int32_t fixed_size;  // Of all its attributes, or kVariableSize.
   uint32_t first_step;

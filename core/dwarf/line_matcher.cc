@@ -84,7 +84,8 @@ void LineMatcher::KeepThoseOf(const Declaration& function) {
 void LineMatcher::AppendAgreedRows(AddressRange range) {
   std::vector<uint64_t> addresses = {range.start};
   for (const size_t i : candidates_) {
-    for (const LineRow& row : RowsIn(i, range)) addresses.push_back(std::max(row.address, range.start));
+    for (const LineRow& row : RowsIn(i, range))
+      addresses.push_back(std::max(row.address, range.start));
     addresses.push_back(table_.sequences()[i].range.end);
   }
   std::ranges::sort(addresses);
@@ -97,7 +98,8 @@ void LineMatcher::AppendAgreedRows(AddressRange range) {
       return row;
     };
     const LineRow row = row_of(candidates_[0]);
-    const bool agreed = std::ranges::all_of(candidates_, [&](size_t i) { return row_of(i) == row; });
+    const bool agreed =
+        std::ranges::all_of(candidates_, [&](size_t i) { return row_of(i) == row; });
     rows_.push_back(agreed ? row : NoLinesFrom(address));
   }
 }

@@ -44,7 +44,8 @@ absl::StatusOr<LineTable> LineTable::Open(const Unit& unit) {
   reader = sections.ReaderAt(sections.line.first(end), reader.offset());
   const uint16_t version = reader.U16();
   if (version < 2 || version > 5) {
-    return absl::DataLossError(absl::StrCat("its line table's version, ", version, ", is not 2 to 5"));
+    return absl::DataLossError(
+        absl::StrCat("its line table's version, ", version, ", is not 2 to 5"));
   }
   encoding.version = version;
   if (version >= 5) reader.Skip(2);  // The sizes of an address and a segment selector.

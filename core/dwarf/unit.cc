@@ -19,7 +19,8 @@ void ReadHeaderFields(ByteReader reader, UnitHeader& header) {
   header.abbreviations_offset = reader.Unsigned(encoding.offset_size);
   if (encoding.version < 5) encoding.address_size = reader.U8();
   if (header.type != DW_UT_compile && header.type != DW_UT_partial) reader.Skip(8);
-  if (header.type == DW_UT_type || header.type == DW_UT_split_type) reader.Skip(encoding.offset_size);
+  if (header.type == DW_UT_type || header.type == DW_UT_split_type)
+    reader.Skip(encoding.offset_size);
   header.first_die = reader.offset();
 }
 
@@ -59,9 +60,10 @@ absl::StatusOr<std::shared_ptr<const Abbreviations>> DebugInfo::AbbreviationsOf(
   if (const auto entry = recent_tables_.find(key); entry != recent_tables_.end()) {
     return entry->second;
   }
-  ASSIGN_OR_RETURN(Abbreviations table,
-                   Abbreviations::Parse(
-                       sections_.ReaderAt(sections_.abbrev, header.abbreviations_offset), encoding));
+  ASSIGN_OR_RETURN(
+      Abbreviations table,
+      Abbreviations::Parse(sections_.ReaderAt(sections_.abbrev, header.abbreviations_offset),
+                           encoding));
   // Most tables serve one unit, so keeping them all would waste memory.
   constexpr size_t kMaxRecentAbbreviations = 20'000;
   if (recent_abbreviations_ > kMaxRecentAbbreviations) {
@@ -92,7 +94,8 @@ absl::StatusOr<std::unique_ptr<Unit>> Unit::Open(DebugInfo& file, const UnitHead
   ASSIGN_OR_RETURN(auto abbreviations, file.AbbreviationsOf(header));
   std::unique_ptr<Unit> unit(new Unit(file, header, std::move(abbreviations)));
   const auto root = unit->DieAt(header.first_die);
-  if (!root || root->first != Role::kUnit) return absl::DataLossError("its first entry is not a unit");
+  if (!root || root->first != Role::kUnit)
+    return absl::DataLossError("its first entry is not a unit");
   unit->root_ = root->second;
   unit->base_address_ = unit->Address(unit->root_[kLowPc]).value_or(0);
   return unit;

@@ -62,7 +62,8 @@ class Unit {
   bool AppendRanges(const Die& die, std::vector<AddressRange>& out) const;
 
  private:
-  Unit(DebugInfo& file, const UnitHeader& header, std::shared_ptr<const Abbreviations> abbreviations);
+  Unit(DebugInfo& file, const UnitHeader& header,
+       std::shared_ptr<const Abbreviations> abbreviations);
 
   std::optional<uint64_t> TableEntry(Bytes section, Attribute base, uint64_t index, int size) const;
   std::optional<uint64_t> Address(Value value) const;

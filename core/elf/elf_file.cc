@@ -69,11 +69,11 @@ absl::Status ElfFile::ReadHeader() {
   GElf_Ehdr header;
   if (gelf_getehdr(handle(), &header) == nullptr) return Corrupt("its header");
   if (header.e_type != ET_EXEC && header.e_type != ET_DYN) {
-    return absl::InvalidArgumentError(absl::StrFormat(
-        "this ELF file is %s; upload the linked program or library",
-        header.e_type == ET_REL    ? "an unlinked object"
-        : header.e_type == ET_CORE ? "a core dump"
-                                   : "of an unknown type"));
+    return absl::InvalidArgumentError(
+        absl::StrFormat("this ELF file is %s; upload the linked program or library",
+                        header.e_type == ET_REL    ? "an unlinked object"
+                        : header.e_type == ET_CORE ? "a core dump"
+                                                   : "of an unknown type"));
   }
   is_64_bit_ = header.e_ident[EI_CLASS] == ELFCLASS64;
   order_ = header.e_ident[EI_DATA] == ELFDATA2MSB ? std::endian::big : std::endian::little;
@@ -95,15 +95,21 @@ absl::Status ElfFile::ReadSections() {
     if (gelf_getshdr(scn, &header) == nullptr) return Corrupt("a section header");
     const char* name = elf_strptr(handle(), names, header.sh_name);
     if (name == nullptr && names != SHN_UNDEF) return Corrupt("a section's name");
-    Section section = {elf_ndxscn(scn), absl::NullSafeStringView(name), header.sh_type,
-                       header.sh_flags, {header.sh_addr, header.sh_addr + header.sh_size},
-                       header.sh_link, header.sh_entsize, {}};
+    Section section = {elf_ndxscn(scn),
+                       absl::NullSafeStringView(name),
+                       header.sh_type,
+                       header.sh_flags,
+                       {header.sh_addr, header.sh_addr + header.sh_size},
+                       header.sh_link,
+                       header.sh_entsize,
+                       {}};
     if (header.sh_type != SHT_NOBITS && header.sh_type != SHT_NULL && header.sh_size != 0) {
       RETURN_IF_ERROR(CheckInFile(bytes_, absl::StrCat("section ", section.name.substr(0, 100)),
                                   header.sh_offset, header.sh_size));
       section.data = bytes_.subspan(header.sh_offset, header.sh_size);
     }
-    if (header.sh_type == SHT_NOTE) FindBuildId(header.sh_offset, header.sh_size, header.sh_addralign);
+    if (header.sh_type == SHT_NOTE)
+      FindBuildId(header.sh_offset, header.sh_size, header.sh_addralign);
     sections_.push_back(section);
   }
   return absl::OkStatus();
@@ -125,7 +131,8 @@ absl::Status ElfFile::ReadSegments() {
       RETURN_IF_ERROR(CheckInFile(bytes_, "a load segment", header.p_offset, header.p_filesz));
     }
     segments_.push_back({header.p_offset, header.p_vaddr, header.p_filesz, header.p_memsz,
-                         header.p_align, (header.p_flags & PF_X) != 0, (header.p_flags & PF_W) != 0});
+                         header.p_align, (header.p_flags & PF_X) != 0,
+                         (header.p_flags & PF_W) != 0});
   }
   return absl::OkStatus();
 }

@@ -29,7 +29,8 @@ std::vector<Segment> InferCodeSegments(const ElfFile& debug_file) {
     if (load.executable) {
       // Only the segment that holds the ELF header can be at 0, and its first section is not.
       const bool opens_with_section = std::ranges::any_of(
-          debug_file.sections(), [&](const Section& s) { return s.IsCode() && s.range.start == load.address; });
+          debug_file.sections(),
+          [&](const Section& s) { return s.IsCode() && s.range.start == load.address; });
       if (offset == 0 && opens_with_section) break;
       return {{FileOffset{offset}, VirtualAddress{load.address}, load.memory_size}};
     }

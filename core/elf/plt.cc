@@ -87,8 +87,8 @@ std::optional<Stub> DecodeRiscv(ByteReader code, uint64_t address) {
   const uint32_t auipc = code.U32();
   const uint32_t load = code.U32();
   if ((auipc & 0xfff) != 0xe17 || (load & 0xfefff) != 0xe2e03) return std::nullopt;
-  return Stub{address + static_cast<int32_t>(auipc & 0xfffff000) + (static_cast<int32_t>(load) >> 20),
-              16};
+  return Stub{
+      address + static_cast<int32_t>(auipc & 0xfffff000) + (static_cast<int32_t>(load) >> 20), 16};
 }
 
 std::optional<Stub> Decode(const ElfFile& file, const ByteReader& code, uint64_t address) {
@@ -113,7 +113,8 @@ absl::flat_hash_map<uint64_t, uint64_t> SymbolsBySlot(const ElfFile& file, const
   absl::flat_hash_map<uint64_t, uint64_t> symbols;
   const int word = file.is_64_bit() ? 8 : 4;
   for (const Section& section : file.sections()) {
-    if ((section.type != SHT_RELA && section.type != SHT_REL) || section.link != table.index) continue;
+    if ((section.type != SHT_RELA && section.type != SHT_REL) || section.link != table.index)
+      continue;
     for (ByteReader reader(section.data, file.order()); !reader.AtEnd();) {
       const uint64_t slot = reader.Unsigned(word);
       const uint64_t symbol = reader.Unsigned(word) >> (word == 8 ? 32 : 8);

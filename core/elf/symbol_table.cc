@@ -33,9 +33,14 @@ std::optional<SymbolTable::Entry> SymbolTable::At(size_t index) const {
   }
   const std::optional<absl::string_view> name = StringAt(names_, symbol.st_name);
   if (!name) return std::nullopt;
-  if (symbol.st_shndx != SHN_XINDEX) section = symbol.st_shndx < SHN_LORESERVE ? symbol.st_shndx : 0;
-  return Entry{*name, symbol.st_value, symbol.st_size, static_cast<uint8_t>(GELF_ST_TYPE(symbol.st_info)),
-               static_cast<uint8_t>(GELF_ST_BIND(symbol.st_info)), SectionAt(file_, section)};
+  if (symbol.st_shndx != SHN_XINDEX)
+    section = symbol.st_shndx < SHN_LORESERVE ? symbol.st_shndx : 0;
+  return Entry{*name,
+               symbol.st_value,
+               symbol.st_size,
+               static_cast<uint8_t>(GELF_ST_TYPE(symbol.st_info)),
+               static_cast<uint8_t>(GELF_ST_BIND(symbol.st_info)),
+               SectionAt(file_, section)};
 }
 
 }  // namespace telesym::elf

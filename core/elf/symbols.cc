@@ -13,7 +13,8 @@ namespace {
 
 // ARM and RISC-V mark runs of code and data with "$x", "$d", "$t.1", "$xrv64i2p1" and the like.
 bool IsMappingSymbol(const SymbolTable::Entry& entry) {
-  return entry.type == STT_NOTYPE && entry.binding == STB_LOCAL && absl::StartsWith(entry.name, "$");
+  return entry.type == STT_NOTYPE && entry.binding == STB_LOCAL &&
+         absl::StartsWith(entry.name, "$");
 }
 
 bool IsFunction(const SymbolTable::Entry& entry) {
@@ -56,8 +57,10 @@ absl::Status AddSymbols(const ElfFile& file, const Section& table, IndexBuilder&
     if (!IsFunction(*entry) && entry->type != STT_NOTYPE) continue;
     builder.NoteSource(dynamic ? SymbolSource::kDynamicSymbols : SymbolSource::kSymbolTable);
     // .symtab spells a versioned symbol "name@@VERSION".
-    Symbol symbol = {entry->name.substr(0, entry->name.find("@@")), {start, section.end},
-                     /*nearest=*/entry->size == 0, Preference(*entry)};
+    Symbol symbol = {entry->name.substr(0, entry->name.find("@@")),
+                     {start, section.end},
+                     /*nearest=*/entry->size == 0,
+                     Preference(*entry)};
     if (entry->size == 0 && !dynamic) {
       sizeless.push_back(symbol);
       continue;

@@ -31,7 +31,8 @@ IndexBuilder::NameId IndexBuilder::AddName(absl::string_view linkage, absl::stri
                                            uint64_t declaration_line) {
   const Name name = {
       .linkage = tables_.strings.Add(linkage.substr(0, kMaxNameSize)),
-      .qualified = qualified_names_.Add(qualified == linkage ? "" : qualified.substr(0, kMaxNameSize)),
+      .qualified =
+          qualified_names_.Add(qualified == linkage ? "" : qualified.substr(0, kMaxNameSize)),
       .declaration_line = SourcePosition(0, declaration_line, 0).line(),
       .inlined_function = kNoScope,
   };

@@ -62,7 +62,9 @@ class IndexBuilder {
   // Addresses outside the code, the functions and the symbols are out of range.
   void AddCode(AddressRange range) { tables_.code.push_back(range); }
   void SetLayout(LayoutSource source, std::vector<Segment> segments);
-  void SetArchitecture(Architecture architecture) { tables_.properties.architecture = architecture; }
+  void SetArchitecture(Architecture architecture) {
+    tables_.properties.architecture = architecture;
+  }
   void SetKernelStext(uint64_t address) { tables_.properties.kernel_stext = address; }
   // The index names the richest source that was noted.
   void NoteSource(SymbolSource source);

@@ -146,8 +146,8 @@ void Index::Lookup(std::span<const VirtualAddress> addresses, std::span<Location
     }
     for (size_t i = 0; i < count; ++i) {
       Location& location = locations[base + i];
-      location = group[i].row < rows_.size() ? rows_[group[i].row]
-                                             : Location{format::kOutOfRange, {}};
+      location =
+          group[i].row < rows_.size() ? rows_[group[i].row] : Location{format::kOutOfRange, {}};
       if (HasFrames(location)) __builtin_prefetch(&scopes_[location.scope]);
     }
   }

@@ -56,7 +56,8 @@ class StringPool {
     using is_transparent = void;
     bool operator()(const Entry& a, const Entry& b) const { return a.ref.offset == b.ref.offset; }
     bool operator()(const Entry& a, const Query& b) const {
-      return a.hash == b.hash && absl::string_view(data->data() + a.ref.offset, a.ref.size) == b.text;
+      return a.hash == b.hash &&
+             absl::string_view(data->data() + a.ref.offset, a.ref.size) == b.text;
     }
     const std::string* data;
   };

@@ -14,6 +14,9 @@ namespace telesym {
 // Part of each stored index's name. Raise it whenever the same files would give other bytes.
 inline constexpr int kConverterVersion = 1;
 
+// Whether `bytes`, the start of a file, are of a format that Inspect knows, whole or not.
+bool HasKnownFormat(Bytes bytes);
+
 // Fails with INVALID_ARGUMENT if the file is truncated, corrupt or of no known format.
 absl::StatusOr<FileFacts> Inspect(Bytes file);
 

@@ -101,9 +101,6 @@ bool IsElf(Bytes bytes) { return elf::ElfFile::HasMagic(bytes); }
 
 absl::StatusOr<std::unique_ptr<Source>> OpenElf(Bytes bytes) {
   ASSIGN_OR_RETURN(elf::ElfFile file, elf::ElfFile::Open(bytes));
-  if (file.build_id().size() > ModuleId::kMaxSize) {
-    return absl::InvalidArgumentError("its build ID is longer than the limit of 120 bytes");
-  }
   return std::make_unique<ElfSource>(std::move(file));
 }
 

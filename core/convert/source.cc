@@ -5,6 +5,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "core/convert/convert.h"
 #include "core/convert/elf_source.h"
 
 namespace telesym {

@@ -38,7 +38,4 @@ class Source {
 // Recognises a file by its content. `bytes` must outlive the result.
 absl::StatusOr<std::unique_ptr<Source>> OpenSource(Bytes bytes);
 
-// Whether OpenSource knows the format, whole or not.
-bool HasKnownFormat(Bytes bytes);
-
 }  // namespace telesym

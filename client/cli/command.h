@@ -1,0 +1,73 @@
+// What a command of `telesym` or `telesym-agent` is. Each is one file that defines a Registration.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "client/cpp/options.h"
+
+namespace telesym::cli {
+
+// Binds a command's arguments to variables. It keeps CLI11, which is slow to compile, in one file.
+class Syntax {
+ public:
+  enum class Need { kOptional, kRequired };
+
+  virtual void Flag(const char* name, bool& value, const char* help) = 0;
+  // `value` is shown as the default unless it is empty.
+  virtual void Option(const char* name, const char* placeholder, std::string& value,
+                      const char* help) = 0;
+  virtual void RequiredOption(const char* name, const char* placeholder, std::string& value,
+                              const char* help) = 0;
+  virtual void Operand(const char* name, std::string& value, const char* help) = 0;
+  virtual void Operands(const char* name, Need need, std::vector<std::string>& values,
+                        const char* help) = 0;
+  // Adds --server and --timeout.
+  virtual void UseDaemon(absl::Duration timeout = client::ClientOptions().timeout) = 0;
+
+ protected:
+  ~Syntax() = default;
+};
+
+class Command {
+ public:
+  virtual ~Command() = default;
+
+  virtual void Declare(Syntax& syntax) = 0;
+  // Makes sense of the arguments. A failure is a usage error.
+  virtual absl::Status Prepare() { return absl::OkStatus(); }
+  // `daemon` is for commands that called UseDaemon.
+  virtual absl::Status Run(const client::ClientOptions& daemon) = 0;
+};
+
+struct CommandInfo {
+  const char* name;
+  const char* summary;
+  // The end of the command's --help.
+  const char* details;
+  std::unique_ptr<Command> (*create)();
+};
+
+template <typename T>
+std::unique_ptr<Command> Create() {
+  return std::make_unique<T>();
+}
+
+// At namespace scope, adds a command to the program that links it.
+struct Registration {
+  explicit Registration(const CommandInfo& info);
+};
+
+struct ProgramInfo {
+  const char* name;
+  const char* summary;
+  const char* details;
+};
+
+// Runs the command that the arguments name, and returns the exit status.
+int RunProgram(const ProgramInfo& program, int argc, char** argv);
+
+}  // namespace telesym::cli

@@ -1,0 +1,38 @@
+// `telesym id`.
+
+#include "client/cli/command.h"
+#include "client/cli/console.h"
+#include "client/cli/file_id.h"
+#include "core/base/status_macros.h"
+
+namespace telesym::cli {
+namespace {
+
+class Id final : public Command {
+ public:
+  void Declare(Syntax& syntax) override {
+    syntax.Operand("FILE", path_, "A program, a library or a debug file");
+  }
+
+  absl::Status Run(const client::ClientOptions& /*daemon*/) override {
+    ASSIGN_OR_RETURN(const std::string id, IdOfFile(path_));
+    return Print(id + "\n");
+  }
+
+ private:
+  std::string path_;
+};
+
+const Registration kRegistration({
+    .name = "id",
+    .summary = "Print a file's module ID",
+    .details = R"(The ID is the GNU build ID or, if there is none, sha256: and the file's digest.
+No daemon is needed.
+
+Example:
+  telesym id /usr/bin/ls)",
+    .create = Create<Id>,
+});
+
+}  // namespace
+}  // namespace telesym::cli

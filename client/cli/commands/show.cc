@@ -1,0 +1,84 @@
+// `telesym show`.
+
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "client/cli/command.h"
+#include "client/cli/console.h"
+#include "client/cli/format.h"
+#include "client/cpp/client.h"
+#include "core/base/module_id.h"
+#include "core/base/status_macros.h"
+
+namespace telesym::cli {
+namespace {
+
+void AddIndex(const v1::IndexSummary& index, std::vector<Row>& rows) {
+  rows.push_back({"Status", Name(index.status())});
+  if (index.status() != v1::MODULE_STATUS_OK) return rows.push_back({"Cause", index.message()});
+  const bool symbols = index.symbol_source() != v1::SYMBOL_SOURCE_UNSPECIFIED;
+  const bool layout = index.layout_source() != v1::LAYOUT_SOURCE_UNSPECIFIED;
+  rows.push_back({"Symbols", symbols ? Name(index.symbol_source()) : "none"});
+  rows.push_back({"Layout", layout ? Name(index.layout_source()) : "unknown"});
+  rows.push_back({"Names", YesNo(index.has_names())});
+  rows.push_back({"Lines", YesNo(index.has_lines())});
+  rows.push_back({"Inlined frames", YesNo(index.has_inlined_frames())});
+  rows.push_back({"Index size", ByteSize(index.size())});
+  for (const std::string& warning : index.warnings()) rows.push_back({"Warning", warning});
+}
+
+void AddFile(const v1::BuildFile& file, std::vector<Row>& rows) {
+  const std::string time = absl::FormatTime(
+      "%F %T UTC", absl::FromUnixSeconds(file.upload_time().seconds()), absl::UTCTimeZone());
+  rows.emplace_back();
+  rows.push_back({"File", file.name()});
+  rows.push_back({"Format", file.format()});
+  rows.push_back({"Contents", absl::StrJoin(file.contents(), ", ")});
+  rows.push_back({"Size", ByteSize(file.size())});
+  rows.push_back({"SHA-256", file.sha256()});
+  rows.push_back({"Uploaded", absl::StrCat(time, " from ", file.uploader())});
+}
+
+std::string Describe(const v1::Build& build) {
+  std::vector<Row> rows = {{"ID", build.id()}, {"Architecture", build.architecture()}};
+  for (const std::string& alias : build.aliases()) rows.push_back({"Alias", alias});
+  AddIndex(build.index(), rows);
+  for (const v1::BuildFile& file : build.files()) AddFile(file, rows);
+  return Table(std::move(rows));
+}
+
+class Show final : public Command {
+ public:
+  void Declare(Syntax& syntax) override {
+    syntax.Operand("ID", id_, "The build's ID or an alias");
+    syntax.Flag("--json", json_, "Print a telesym.v1.Build");
+    syntax.Flag("--no-wait", no_wait_, "Do not wait for a build that is being indexed");
+    syntax.UseDaemon();
+  }
+
+  absl::Status Prepare() override { return ModuleId::Parse(id_).status(); }
+
+  absl::Status Run(const client::ClientOptions& daemon) override {
+    ASSIGN_OR_RETURN(const client::Client client, client::Client::Create(daemon));
+    ASSIGN_OR_RETURN(const v1::Build build, client.GetBuild(id_, !no_wait_));
+    if (!json_) return Print(Describe(build));
+    ASSIGN_OR_RETURN(const std::string line, JsonLine(build));
+    return Print(line);
+  }
+
+ private:
+  std::string id_;
+  bool json_ = false;
+  bool no_wait_ = false;
+};
+
+const Registration kRegistration({
+    .name = "show",
+    .summary = "Describe a build: its files, and what they can answer",
+    .details = R"(Example:
+  telesym show $(telesym id app))",
+    .create = Create<Show>,
+});
+
+}  // namespace
+}  // namespace telesym::cli

@@ -1,0 +1,82 @@
+#include "client/cli/format.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
+#include "core/base/text.h"
+#include "google/protobuf/util/json_util.h"
+
+namespace telesym::cli {
+namespace {
+
+std::string ShortName(const std::string& name, absl::string_view prefix, int number) {
+  if (name.empty()) return absl::StrCat("UNKNOWN_", number);
+  return std::string(absl::StripPrefix(name, prefix));
+}
+
+}  // namespace
+
+std::string Hex(uint64_t value) { return absl::StrCat("0x", absl::Hex(value)); }
+
+std::string ByteSize(uint64_t bytes) {
+  if (bytes < 1024) return absl::StrCat(bytes, " B");
+  double size = bytes / 1024.0;
+  const char* prefix = "KMGTPE";
+  for (; size >= 1024; size /= 1024) ++prefix;
+  return absl::StrFormat("%.1f %ciB", size, *prefix);
+}
+
+std::string Count(size_t count, absl::string_view noun) {
+  return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
+}
+
+std::string Name(v1::ModuleStatus status) {
+  return ShortName(v1::ModuleStatus_Name(status), "MODULE_STATUS_", status);
+}
+
+std::string Name(v1::AddressStatus status) {
+  return ShortName(v1::AddressStatus_Name(status), "ADDRESS_STATUS_", status);
+}
+
+std::string Name(v1::LayoutSource source) {
+  return ShortName(v1::LayoutSource_Name(source), "LAYOUT_SOURCE_", source);
+}
+
+std::string Name(v1::SymbolSource source) {
+  return ShortName(v1::SymbolSource_Name(source), "SYMBOL_SOURCE_", source);
+}
+
+absl::StatusOr<std::string> JsonLine(const google::protobuf::Message& message) {
+  google::protobuf::util::JsonPrintOptions options;
+  options.preserve_proto_field_names = true;
+  options.always_print_primitive_fields = true;
+  std::string json;
+  const auto status = google::protobuf::util::MessageToJsonString(message, &json, options);
+  if (!status.ok()) return absl::InternalError("cannot write JSON: " + status.ToString());
+  return json + "\n";
+}
+
+std::string Table(std::vector<Row> rows) {
+  std::vector<size_t> widths;
+  for (Row& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i < row.size(); ++i) {
+      row[i] = Printable(row[i]);
+      widths[i] = std::max(widths[i], row[i].size());
+    }
+  }
+  std::string text;
+  for (const Row& row : rows) {
+    std::string line;
+    for (size_t i = 0; i < row.size(); ++i) {
+      absl::StrAppendFormat(&line, "%-*s  ", widths[i], row[i]);
+    }
+    absl::StrAppend(&text, absl::StripTrailingAsciiWhitespace(line), "\n");
+  }
+  return text;
+}
+
+}  // namespace telesym::cli

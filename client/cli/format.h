@@ -1,0 +1,40 @@
+// Values as the commands show them.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "google/protobuf/message.h"
+#include "telesym/v1/module.pb.h"
+#include "telesym/v1/symbolizer.pb.h"
+
+namespace telesym::cli {
+
+// "0x1139".
+std::string Hex(uint64_t value);
+
+// "512 B", "1.5 MiB".
+std::string ByteSize(uint64_t bytes);
+
+// "1 file", "2 files".
+std::string Count(size_t count, absl::string_view noun);
+
+inline const char* YesNo(bool value) { return value ? "yes" : "no"; }
+
+// A value's name without its prefix, such as "NOT_FOUND"; "UNKNOWN_9" if it is from a later API.
+std::string Name(v1::ModuleStatus status);
+std::string Name(v1::AddressStatus status);
+std::string Name(v1::LayoutSource source);
+std::string Name(v1::SymbolSource source);
+
+// One line of JSON with the .proto file's field names.
+absl::StatusOr<std::string> JsonLine(const google::protobuf::Message& message);
+
+// Lines of aligned columns. Cells may hold any bytes. Only the last column may be other than ASCII
+// without spoiling the alignment.
+using Row = std::vector<std::string>;
+std::string Table(std::vector<Row> rows);
+
+}  // namespace telesym::cli

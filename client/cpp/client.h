@@ -1,0 +1,62 @@
+// The C++ client of a telesym daemon.
+//
+//   ASSIGN_OR_RETURN(const Client client, Client::Create({}));
+//   ASSIGN_OR_RETURN(const std::vector<ModuleAnswers> answers, client.Symbolize(modules));
+//   for (size_t i = 0; i < answers[0].size(); ++i) {
+//     for (const Frame frame : answers[0][i].frames()) Use(frame.function(), frame.line());
+//   }
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "client/cpp/answers.h"
+#include "client/cpp/options.h"
+#include "client/cpp/session.h"
+#include "telesym/v1/artifacts.pb.h"
+
+namespace telesym::client {
+
+class Transport;
+
+// Thread-safe. Copies share one connection.
+//
+// A call retries within its timeout while the daemon is UNAVAILABLE, unless no call has ever
+// reached it. Messages, in errors and in results, hold other people's text: see core/base/text.h.
+class Client {
+ public:
+  // Checks the address. The first call connects.
+  static absl::StatusOr<Client> Create(ClientOptions options);
+  // Over another transport, such as a test's.
+  Client(std::unique_ptr<Transport> transport, ClientOptions options);
+
+  // Returns one ModuleAnswers for each module, in order. There may be any number of modules and
+  // addresses. What goes wrong with one of them is a status in its answer, not a failure.
+  absl::StatusOr<std::vector<ModuleAnswers>> Symbolize(std::span<const v1::Module> modules,
+                                                       const SymbolizeOptions& options = {}) const;
+
+  // For a caller that makes many lookups. It may outlive the client.
+  Session NewSession() const { return Session(connection_); }
+
+  // Stores the file at `path`, sending only what the daemon lacks. An error starts with the path.
+  absl::StatusOr<v1::UploadResponse> Upload(const std::string& path,
+                                            const UploadOptions& options = {}) const;
+
+  // With `wait`, the index is still PENDING only if the timeout has run out.
+  absl::StatusOr<v1::Build> GetBuild(absl::string_view id, bool wait = false) const;
+
+  // Visits every build, until `visit` fails. Each page has the whole timeout.
+  absl::Status ListBuilds(absl::FunctionRef<absl::Status(const v1::Build&)> visit) const;
+
+  // Returns the deleted build's own ID, as `id` may be an alias.
+  absl::StatusOr<std::string> DeleteBuild(absl::string_view id) const;
+
+ private:
+  std::shared_ptr<const Connection> connection_;
+};
+
+}  // namespace telesym::client

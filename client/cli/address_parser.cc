@@ -155,6 +155,10 @@ absl::Status AddressParser::ParseWords(absl::string_view line, std::vector<uint6
     for (const absl::string_view run : absl::StrSplit(text, absl::ByAnyChar(kBlanks))) {
       if (HasThousandsSeparators(run)) return Ambiguous(run, "a decimal number");
     }
+    // As `uniq -c` and `cat -n` write.
+    if (IsDecimal(words[0]) && words[0].size() < 3 && words[1].size() > 3) {
+      return Ambiguous(words[0], "a count");
+    }
   }
   return absl::OkStatus();
 }

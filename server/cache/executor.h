@@ -1,0 +1,50 @@
+// A fixed set of threads that run tasks in the order they came.
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace telesym {
+
+// Destruction waits for the running tasks and drops the others.
+class Executor {
+ public:
+  explicit Executor(int threads) {
+    for (int i = 0; i < threads; ++i) {
+      threads_.emplace_back([this](const std::stop_token& stop) { Work(stop); });
+    }
+  }
+  ~Executor() {
+    for (std::jthread& thread : threads_) thread.request_stop();
+  }
+
+  void Run(std::function<void()> task) {
+    const std::lock_guard lock(mutex_);
+    tasks_.push_back(std::move(task));
+    added_.notify_one();
+  }
+
+ private:
+  void Work(const std::stop_token& stop) {
+    while (true) {
+      std::unique_lock lock(mutex_);
+      added_.wait(lock, stop, [&] { return !tasks_.empty(); });
+      if (stop.stop_requested()) return;
+      const std::function<void()> task = std::move(tasks_.front());
+      tasks_.pop_front();
+      lock.unlock();
+      task();
+    }
+  }
+
+  std::mutex mutex_;
+  std::condition_variable_any added_;
+  std::deque<std::function<void()>> tasks_;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace telesym

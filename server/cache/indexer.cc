@@ -1,0 +1,178 @@
+#include "server/cache/indexer.h"
+
+#include <algorithm>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/escaping.h"
+#include "absl/time/clock.h"
+#include "core/base/sha256.h"
+#include "core/base/status_macros.h"
+#include "core/base/text.h"
+#include "spdlog/spdlog.h"
+
+namespace telesym {
+namespace {
+
+// Without this, every request for such a build would set a worker going again.
+constexpr absl::Duration kFailureLifetime = absl::Minutes(10);
+
+// So that the order of the uploads makes no difference.
+std::vector<FileRecord> ByDigest(std::vector<FileRecord> files) {
+  std::ranges::sort(files, {}, &FileRecord::sha256);
+  return files;
+}
+
+// Whether the error is due to the files, and so would happen again.
+bool IsLasting(const absl::Status& status) {
+  return !status.ok() && !absl::IsUnavailable(status) && !absl::IsCancelled(status);
+}
+
+absl::Status Passing(const absl::Status& status) {
+  return status.ok() ? status : absl::UnavailableError(status.message());
+}
+
+}  // namespace
+
+std::string Indexer::GenerationOf(const BuildRecord& build) const {
+  std::string inputs = absl::StrCat(converter_version_, " ", build.id.ToString());
+  // The names count because an index's warnings quote them.
+  for (const FileRecord& file : ByDigest(build.files)) {
+    absl::StrAppend(&inputs, " ", file.sha256(), " ", file.name().size(), " ", file.name());
+  }
+  return absl::BytesToHexString(Sha256::Of(AsBytes(inputs)).substr(0, 16));
+}
+
+absl::StatusOr<OpenBuild> Indexer::OpenStored(const BuildRecord& build) const {
+  std::string generation = GenerationOf(build);
+  const absl::StatusOr<File> file = store_.Fetch(keys_.Index(build.id, generation));
+  if (!file.ok()) return absl::IsNotFound(file.status()) ? file.status() : Passing(file.status());
+  absl::StatusOr<Index> index = Index::Open(*file);
+  if (absl::IsDataLoss(index.status())) {
+    spdlog::warn("{}: {}; it will be made again", build.id.ToString(), index.status().ToString());
+    return absl::NotFoundError("no sound index");
+  }
+  RETURN_IF_ERROR(Passing(index.status()));
+  spdlog::debug("opened the index of {}", build.id.ToString());
+  return OpenBuild{build.id.ToString(), std::move(generation), *std::move(index), {}};
+}
+
+absl::StatusOr<OpenBuild> Indexer::Convert(const BuildRecord& build,
+                                           const Cancelled& cancelled) const {
+  const absl::Time start = absl::Now();
+  std::vector<NamedFile> files;
+  for (const FileRecord& record : ByDigest(build.files)) {
+    absl::StatusOr<File> blob = catalog_.FetchBlob(record);
+    RETURN_IF_ERROR(Passing(blob.status()));
+    files.push_back({record.name(), *std::move(blob)});
+  }
+  const absl::StatusOr<File> out = store_.CreateScratch();
+  RETURN_IF_ERROR(Passing(out.status()));
+  RETURN_IF_ERROR(workers_.Convert(files, *out, cancelled));
+  absl::StatusOr<Index> index = Index::Open(*out);
+  if (absl::IsDataLoss(index.status())) return absl::InternalError(index.status().message());
+  RETURN_IF_ERROR(Passing(index.status()));
+
+  std::string generation = GenerationOf(build);
+  // An index can be made again, so one that cannot be stored still serves.
+  const absl::Status stored = store_.Put(keys_.Index(build.id, generation), *out);
+  if (!stored.ok()) spdlog::warn("{}", stored.ToString());
+  spdlog::info("indexed {} in {:.2f} s: {} bytes", build.id.ToString(),
+               absl::ToDoubleSeconds(absl::Now() - start), index->size());
+  // The stored copy is preferred, so that the scratch file's space is given back.
+  if (absl::StatusOr<OpenBuild> copy = OpenStored(build); copy.ok()) return copy;
+  return OpenBuild{build.id.ToString(), std::move(generation), *std::move(index), {}};
+}
+
+absl::StatusOr<OpenBuild> Indexer::OpenOrConvert(const BuildRecord& build,
+                                                 const Cancelled& cancelled) const {
+  absl::StatusOr<OpenBuild> stored = OpenStored(build);
+  return absl::IsNotFound(stored.status()) ? Convert(build, cancelled) : std::move(stored);
+}
+
+// Tries each file alone, and merges those that work.
+absl::StatusOr<OpenBuild> Indexer::Salvage(const BuildRecord& build, const absl::Status& failure,
+                                           const Cancelled& cancelled) const {
+  BuildRecord sound = {build.id, {}};
+  std::vector<OpenBuild::LeftOut> left_out;
+  for (const FileRecord& file : ByDigest(build.files)) {
+    const absl::Status alone = OpenOrConvert({build.id, {file}}, cancelled).status();
+    if (alone.ok()) {
+      sound.files.push_back(file);
+    } else if (IsLasting(alone)) {
+      left_out.push_back({file.name(), file.sha256(), alone});
+    } else {
+      return alone;
+    }
+  }
+  if (sound.files.empty() || left_out.empty()) return failure;
+  ASSIGN_OR_RETURN(OpenBuild rest, OpenOrConvert(sound, cancelled));
+  rest.left_out = std::move(left_out);
+  return rest;
+}
+
+BuildOrError Indexer::Remember(const std::string& generation, absl::StatusOr<OpenBuild> result) {
+  if (!result.ok() && !IsLasting(result.status())) return result.status();
+  const absl::Time now = absl::Now();
+  const std::lock_guard lock(mutex_);
+  if (memories_.size() >= next_sweep_) {
+    absl::erase_if(memories_, [&](const auto& entry) {
+      return entry.second.build.expired() && entry.second.failure_expiry < now;
+    });
+    next_sweep_ = 2 * memories_.size() + 16;
+  }
+  Memory& memory = memories_[generation];
+  if (!result.ok()) {
+    memory = {{}, result.status(), now + kFailureLifetime};
+    return result.status();
+  }
+  std::shared_ptr<const OpenBuild> build = memory.build.lock();
+  if (!build) build = std::make_shared<const OpenBuild>(*std::move(result));
+  memory = {build, {}};
+  return build;
+}
+
+std::optional<BuildOrError> Indexer::Find(const BuildRecord& build) {
+  const std::string generation = GenerationOf(build);
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto found = memories_.find(generation); found != memories_.end()) {
+      if (auto open = found->second.build.lock()) return open;
+      if (absl::Now() < found->second.failure_expiry) return found->second.failure;
+    }
+  }
+  absl::StatusOr<OpenBuild> stored = OpenStored(build);
+  if (absl::IsNotFound(stored.status())) return std::nullopt;
+  return Remember(generation, std::move(stored));
+}
+
+BuildOrError Indexer::Make(const BuildRecord& build, const Cancelled& cancelled) {
+  const std::string generation = GenerationOf(build);
+  {
+    std::unique_lock lock(mutex_);
+    while (in_progress_.contains(generation)) {
+      if (cancelled()) return absl::CancelledError("the call was cancelled");
+      made_.wait_for(lock, absl::ToChronoMilliseconds(kCancellationInterval));
+    }
+    if (auto open = memories_[generation].build.lock()) return open;
+    in_progress_.insert(generation);
+  }
+  const absl::Cleanup done = [&] {
+    const std::lock_guard lock(mutex_);
+    in_progress_.erase(generation);
+    made_.notify_all();
+  };
+  absl::StatusOr<OpenBuild> result = OpenOrConvert(build, cancelled);
+  if (IsLasting(result.status())) {
+    spdlog::warn("cannot index {}: {}", build.id.ToString(), Printable(result.status().message()));
+    if (build.files.size() > 1) result = Salvage(build, result.status(), cancelled);
+  }
+  return Remember(generation, std::move(result));
+}
+
+void Indexer::DropOtherIndexes(const BuildRecord& build) {
+  const absl::Status status =
+      DeleteFolder(store_, keys_.IndexFolder(build.id), keys_.Index(build.id, GenerationOf(build)));
+  if (!status.ok()) spdlog::warn("an unused index stays: {}", status.ToString());
+}
+
+}  // namespace telesym

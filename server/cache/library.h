@@ -1,0 +1,85 @@
+// One tenant's builds, as the API sees them: the catalog, the indexes and the cache, kept in step.
+#pragma once
+
+#include <atomic>
+#include <string>
+
+#include "server/cache/build_cache.h"
+#include "server/cache/executor.h"
+#include "server/cache/indexer.h"
+#include "server/catalog/catalog.h"
+#include "server/catalog/upload_spool.h"
+#include "server/worker/worker_pool.h"
+
+namespace telesym {
+
+// Thread-safe. The store and the workers must outlive it.
+class Library {
+ public:
+  struct Options {
+    uint64_t cache_size = uint64_t{2} << 30;
+    int converter_version = 0;
+  };
+
+  struct AddOptions {
+    bool replace = false;
+    // Index the build first, and refuse the file if that fails.
+    bool wait = true;
+  };
+
+  struct Added {
+    BuildRecord build;
+    bool already_stored;
+  };
+
+  Library(ObjectStore& store, WorkerPool& workers, const Options& options);
+  ~Library() { closing_ = true; }
+
+  const Catalog& catalog() const { return catalog_; }
+
+  // Never waits: a build that is not open is loaded in the background.
+  BuildCache::Ticket Open(const ModuleId& id) { return cache_.Get(id); }
+  // As Open, but never gives an answer that the cache already had.
+  BuildCache::Ticket Reopen(const ModuleId& id);
+  // These two give the index of exactly these files, and leave the cache alone. The first gives
+  // nothing where the second would convert.
+  std::optional<BuildOrError> OpenIfIndexed(const BuildRecord& build) {
+    return indexer_.Find(build);
+  }
+  BuildOrError OpenUncached(const BuildRecord& build, const Cancelled& cancelled);
+
+  absl::StatusOr<uint64_t> SavedUploadSize(const std::string& sha256) const {
+    return UploadSpool::SavedSize(store_, keys_, sha256);
+  }
+  absl::StatusOr<UploadSpool> BeginUpload(const FileRecord& file, uint64_t offset) const {
+    return UploadSpool::Begin(store_, keys_, file.sha256(), file.size(), offset);
+  }
+
+  // Reads `contents` in a worker and adds it to its build. `file` has its name, digest, size and
+  // provenance. A file that is refused changes nothing.
+  absl::StatusOr<Added> Add(const File& contents, FileRecord file, AddOptions options,
+                            const Cancelled& cancelled);
+
+  // Returns the build's own ID.
+  absl::StatusOr<ModuleId> Delete(const ModuleId& id, const Provenance& provenance);
+
+ private:
+  void Load(const ModuleId& id, const BuildCache::Done& done);
+  absl::Status TryIndexing(const BuildRecord& build, const FileRecord& file,
+                           const Cancelled& cancelled);
+  void Forget(const BuildRecord& build);
+
+  ObjectStore& store_;
+  WorkerPool& workers_;
+  const Keys keys_;
+  const Catalog catalog_;
+  Indexer indexer_;
+  BuildCache cache_;
+  std::atomic<bool> closing_ = false;
+  // Two queues, so that opening a stored index never waits behind a conversion. Reads start
+  // conversions, so they are the first to be destroyed.
+  Executor conversions_;
+  Executor reads_;
+};
+
+}  // namespace telesym

@@ -1,0 +1,31 @@
+// A build that is ready to answer.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/index/index.h"
+
+namespace telesym {
+
+struct OpenBuild {
+  // A stored file that could not be converted, and so is not in the index.
+  struct LeftOut {
+    std::string name;
+    std::string sha256;
+    absl::Status cause;
+  };
+
+  std::string id;
+  std::string generation;
+  Index index;
+  std::vector<LeftOut> left_out;
+};
+
+// NOT_FOUND for an unknown ID, FAILED_PRECONDITION for an alias of several builds, and UNAVAILABLE
+// for a fault that may pass. Any other error means that the stored files cannot be indexed.
+using BuildOrError = absl::StatusOr<std::shared_ptr<const OpenBuild>>;
+
+}  // namespace telesym

@@ -1,0 +1,228 @@
+#include "server/catalog/catalog.h"
+
+#include <algorithm>
+
+#include "absl/random/random.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "core/base/sha256.h"
+#include "core/base/status_macros.h"
+#include "core/convert/conflict.h"
+#include "spdlog/spdlog.h"
+
+namespace telesym {
+namespace {
+
+// Each manifest repeats the files before it, and a conversion opens them all.
+constexpr size_t kMaxFiles = 64;
+constexpr size_t kMaxBuildsNamed = 10;
+
+bool Contains(const std::vector<ModuleId>& ids, const ModuleId& id) {
+  return std::ranges::find(ids, id) != ids.end();
+}
+
+std::vector<std::string> BlobsOf(const BuildRecord& build) {
+  std::vector<std::string> blobs;
+  blobs.reserve(build.files.size());
+  for (const FileRecord& file : build.files) blobs.push_back(file.blob());
+  return blobs;
+}
+
+std::string Seal(const BuildRecord& build, Manifest::Action action, const Provenance& provenance) {
+  Manifest manifest;
+  manifest.set_id(build.id.ToString());
+  manifest.set_action(action);
+  *manifest.mutable_provenance() = provenance;
+  manifest.mutable_files()->Assign(build.files.begin(), build.files.end());
+  SealedManifest sealed;
+  sealed.set_manifest(manifest.SerializeAsString());
+  sealed.set_sha256(Sha256::Of(AsBytes(sealed.manifest())));
+  return sealed.SerializeAsString();
+}
+
+absl::StatusOr<BuildRecord> Unseal(const ModuleId& id, const std::string& bytes) {
+  SealedManifest sealed;
+  Manifest manifest;
+  if (!sealed.ParseFromString(bytes) || sealed.sha256() != Sha256::Of(AsBytes(sealed.manifest())) ||
+      !manifest.ParseFromString(sealed.manifest()) || manifest.id() != id.ToString()) {
+    return absl::DataLossError(absl::StrCat("the store's record of build ", id.ToString(),
+                                            " is damaged; upload its files again, the first with "
+                                            "--replace"));
+  }
+  return BuildRecord{id, {manifest.files().begin(), manifest.files().end()}};
+}
+
+}  // namespace
+
+std::vector<ModuleId> BuildRecord::Aliases() const {
+  std::vector<std::string> texts;
+  for (const FileRecord& file : files) {
+    texts.push_back("sha256:" + file.sha256());
+    texts.insert(texts.end(), file.facts().aliases().begin(), file.facts().aliases().end());
+  }
+  std::ranges::sort(texts);
+  std::vector<ModuleId> aliases;
+  for (const std::string& text : texts) {
+    const absl::StatusOr<ModuleId> alias = ModuleId::Parse(text);
+    if (alias.ok() && *alias != id && !Contains(aliases, *alias)) aliases.push_back(*alias);
+  }
+  return aliases;
+}
+
+bool BuildRecord::Holds(absl::string_view sha256) const {
+  return std::ranges::any_of(files, [&](const FileRecord& f) { return f.sha256() == sha256; });
+}
+
+absl::StatusOr<BuildRecord> BuildRecord::With(const FileRecord& file, bool replace) const {
+  if (Holds(file.sha256()) && (!replace || files.size() == 1)) return *this;
+  if (replace) return BuildRecord{id, {file}};
+  for (const FileRecord& stored : files) {
+    if (const std::optional<std::string> conflict = FindConflict(file.facts(), stored.facts())) {
+      return absl::FailedPreconditionError(absl::StrFormat(
+          "it has the same ID, %s, as the stored file %s, but %s; link with a unique build ID, or "
+          "upload with --replace to drop the stored build",
+          id.ToString(), stored.name(), *conflict));
+    }
+  }
+  if (files.size() >= kMaxFiles) {
+    return absl::ResourceExhaustedError(
+        absl::StrFormat("build %s has reached the limit of %d files; upload with --replace",
+                        id.ToString(), kMaxFiles));
+  }
+  BuildRecord grown = *this;
+  grown.files.push_back(file);
+  return grown;
+}
+
+absl::StatusOr<uint64_t> Catalog::LogLength(const ModuleId& id) const {
+  ASSIGN_OR_RETURN(const std::vector<ObjectInfo> entries,
+                   store_.List(keys_.LogFolder(id), "", ObjectStore::kAll));
+  uint64_t length = 0;
+  for (const ObjectInfo& entry : entries) {
+    length = std::max(length, Keys::NumberOfLogEntry(entry.key).value_or(0));
+  }
+  return length;
+}
+
+absl::StatusOr<BuildRecord> Catalog::ReadEntry(const ModuleId& id, uint64_t number) const {
+  if (number == 0) return BuildRecord{id, {}};
+  const absl::StatusOr<std::string> bytes =
+      store_.Read(keys_.LogEntry(id, number), 0, ObjectStore::kAll);
+  // The entry was just listed, so its absence is a fault too.
+  if (!bytes.ok()) return absl::UnavailableError(bytes.status().message());
+  return Unseal(id, *bytes);
+}
+
+absl::StatusOr<BuildRecord> Catalog::Read(const ModuleId& id) const {
+  ASSIGN_OR_RETURN(const uint64_t length, LogLength(id));
+  return ReadEntry(id, length);
+}
+
+absl::StatusOr<BuildRecord> Catalog::Find(const ModuleId& id) const {
+  ASSIGN_OR_RETURN(BuildRecord own, Read(id));
+  if (!own.files.empty()) return own;
+
+  ASSIGN_OR_RETURN(const std::vector<ObjectInfo> pointers,
+                   store_.List(keys_.AliasFolder(id), "", ObjectStore::kAll));
+  std::vector<BuildRecord> builds;
+  for (const ObjectInfo& pointer : pointers) {
+    const std::optional<ModuleId> target = Keys::BuildOfAlias(pointer.key);
+    if (!target || builds.size() == kMaxBuildsNamed) continue;
+    ASSIGN_OR_RETURN(BuildRecord build, Read(*target));
+    // A pointer is only a hint: it is written before its manifest, and outlives it.
+    if (Contains(build.Aliases(), id)) builds.push_back(std::move(build));
+  }
+  if (builds.size() == 1) return std::move(builds[0]);
+  if (builds.empty()) {
+    return absl::NotFoundError(absl::StrCat("nothing is stored under ", id.ToString(),
+                                            "; upload its debug file with `telesym upload`"));
+  }
+  const auto name = [](std::string* out, const BuildRecord& b) { *out += b.id.ToString(); };
+  return absl::FailedPreconditionError(
+      absl::StrCat(id.ToString(), " is an alias of several builds; ask for one of ",
+                   absl::StrJoin(builds, ", ", name)));
+}
+
+absl::StatusOr<std::vector<BuildRecord>> Catalog::List(const std::optional<ModuleId>& after,
+                                                       size_t limit) const {
+  // "~" sorts after every entry of a log.
+  std::string last = after ? keys_.LogFolder(*after) + "~" : "";
+  std::vector<BuildRecord> builds;
+  while (builds.size() < limit) {
+    ASSIGN_OR_RETURN(const std::vector<ObjectInfo> entries,
+                     store_.List(keys_.BuildsFolder(), last, 2 * limit));
+    if (entries.empty()) break;
+    for (const ObjectInfo& entry : entries) {
+      if (entry.key <= last || builds.size() == limit) continue;
+      last = entry.key;
+      const std::optional<ModuleId> id = Keys::BuildOfLogEntry(entry.key);
+      if (!id) continue;
+      last = std::max(last, keys_.LogFolder(*id) + "~");
+      absl::StatusOr<BuildRecord> build = Read(*id);
+      if (absl::IsDataLoss(build.status())) {
+        builds.push_back({*id, {}});
+        continue;
+      }
+      RETURN_IF_ERROR(build.status());
+      if (!build->files.empty()) builds.push_back(*std::move(build));
+    }
+  }
+  return builds;
+}
+
+absl::Status Catalog::PutBlob(const File& contents, FileRecord& file) const {
+  file.set_blob(
+      absl::StrFormat("%s-%016x", file.sha256(), absl::Uniform<uint64_t>(absl::BitGen())));
+  return store_.Put(keys_.Blob(file.blob()), contents);
+}
+
+absl::StatusOr<File> Catalog::FetchBlob(const FileRecord& file) const {
+  return store_.Fetch(keys_.Blob(file.blob()));
+}
+
+void Catalog::DropBlob(const FileRecord& file) const {
+  const absl::Status status = store_.Delete(keys_.Blob(file.blob()));
+  if (!status.ok()) spdlog::warn("an unused blob stays: {}", status.ToString());
+}
+
+absl::StatusOr<Catalog::Change> Catalog::Add(const ModuleId& id, const FileRecord& file,
+                                             bool replace) const {
+  for (const ModuleId& alias : BuildRecord{id, {file}}.Aliases()) {
+    RETURN_IF_ERROR(PutBytes(store_, keys_.Alias(alias, id), ""));
+  }
+  return Append(id, replace ? Manifest::ACTION_REPLACE : Manifest::ACTION_ADD, file.provenance(),
+                [&](const BuildRecord& build) { return build.With(file, replace); });
+}
+
+absl::StatusOr<Catalog::Change> Catalog::Delete(const ModuleId& id,
+                                                const Provenance& provenance) const {
+  return Append(id, Manifest::ACTION_DELETE, provenance,
+                [&](const BuildRecord&) { return BuildRecord{id, {}}; });
+}
+
+absl::StatusOr<Catalog::Change> Catalog::Append(
+    const ModuleId& id, Manifest::Action action, const Provenance& provenance,
+    absl::FunctionRef<absl::StatusOr<BuildRecord>(const BuildRecord&)> edit) const {
+  // A round is lost only when another writer wins it.
+  while (true) {
+    ASSIGN_OR_RETURN(const uint64_t length, LogLength(id));
+    absl::StatusOr<BuildRecord> before = ReadEntry(id, length);
+    const bool mending = absl::IsDataLoss(before.status()) && action != Manifest::ACTION_ADD;
+    if (mending) before = BuildRecord{id, {}};
+    RETURN_IF_ERROR(before.status());
+    ASSIGN_OR_RETURN(BuildRecord after, edit(*before));
+    const std::vector<std::string> kept = BlobsOf(after);
+    if (mending || kept != BlobsOf(*before)) {
+      const absl::Status status =
+          PutBytesIfAbsent(store_, keys_.LogEntry(id, length + 1), Seal(after, action, provenance));
+      if (absl::IsAlreadyExists(status)) continue;
+      RETURN_IF_ERROR(status);
+    }
+    for (const FileRecord& file : before->files) {
+      if (std::ranges::find(kept, file.blob()) == kept.end()) DropBlob(file);
+    }
+    return Change{*std::move(before), std::move(after)};
+  }
+}
+
+}  // namespace telesym

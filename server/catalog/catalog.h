@@ -1,0 +1,69 @@
+// Which files make up each build, kept as a log of manifests in the object store.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "core/base/module_id.h"
+#include "server/catalog/keys.h"
+#include "server/catalog/manifest.pb.h"
+#include "server/store/object_store.h"
+
+namespace telesym {
+
+struct BuildRecord {
+  ModuleId id;
+  std::vector<FileRecord> files;  // Oldest first.
+
+  // The other IDs that lead here, each file's `sha256:` among them, in a fixed order.
+  std::vector<ModuleId> Aliases() const;
+  bool Holds(absl::string_view sha256) const;
+  // The build as it would be with `file`, or why it cannot take it.
+  absl::StatusOr<BuildRecord> With(const FileRecord& file, bool replace) const;
+};
+
+// One tenant's builds. It keeps nothing in memory, so any number of threads and daemons may share
+// a store. A damaged manifest gives DATA_LOSS.
+class Catalog {
+ public:
+  struct Change {
+    BuildRecord before;
+    BuildRecord after;
+  };
+
+  Catalog(ObjectStore& store, Keys keys) : store_(store), keys_(std::move(keys)) {}
+
+  // The build whose own ID is `id`. It has no files if there is none.
+  absl::StatusOr<BuildRecord> Read(const ModuleId& id) const;
+  // The build that `id` names or is an alias of. NOT_FOUND if there is none, and
+  // FAILED_PRECONDITION if there are several.
+  absl::StatusOr<BuildRecord> Find(const ModuleId& id) const;
+  // Up to `limit` builds that come after `after`. One with a damaged manifest has no files.
+  absl::StatusOr<std::vector<BuildRecord>> List(const std::optional<ModuleId>& after,
+                                                size_t limit) const;
+
+  // Stores the bytes of `file` and sets its `blob`. The file is not present until it is added.
+  absl::Status PutBlob(const File& contents, FileRecord& file) const;
+  absl::StatusOr<File> FetchBlob(const FileRecord& file) const;
+  // Only for a blob that no live manifest names, or ever will.
+  void DropBlob(const FileRecord& file) const;
+
+  // Adds `file`, whose blob is stored, to the build `id`. Replacing and deleting also work on a
+  // build whose manifest is damaged.
+  absl::StatusOr<Change> Add(const ModuleId& id, const FileRecord& file, bool replace) const;
+  absl::StatusOr<Change> Delete(const ModuleId& id, const Provenance& provenance) const;
+
+ private:
+  absl::StatusOr<uint64_t> LogLength(const ModuleId& id) const;
+  absl::StatusOr<BuildRecord> ReadEntry(const ModuleId& id, uint64_t number) const;
+  absl::StatusOr<Change> Append(
+      const ModuleId& id, Manifest::Action action, const Provenance& provenance,
+      absl::FunctionRef<absl::StatusOr<BuildRecord>(const BuildRecord&)> edit) const;
+
+  ObjectStore& store_;
+  const Keys keys_;
+};
+
+}  // namespace telesym

@@ -1,0 +1,69 @@
+// The durable map from keys to immutable objects that holds all of a daemon's state.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "core/base/file.h"
+
+namespace telesym {
+
+struct ObjectInfo {
+  std::string key;
+  uint64_t size;
+  absl::Time modified;
+};
+
+// Thread-safe, and safe beside other processes that use the same store. A key is parts joined by
+// slashes; a part holds only `a-z0-9._-` and does not start with a dot. No key is a folder of
+// another.
+//
+// NOT_FOUND always means that the store answered and has no such object. A full store gives
+// RESOURCE_EXHAUSTED, and every other fault UNAVAILABLE.
+class ObjectStore {
+ public:
+  static constexpr uint64_t kAll = ~uint64_t{0};
+
+  virtual ~ObjectStore() = default;
+
+  // Stores all of `contents`. Readers see the whole object or none, and OK means that it is
+  // durable.
+  virtual absl::Status Put(const std::string& key, const File& contents) = 0;
+  // As Put, but ALREADY_EXISTS if the key is taken.
+  virtual absl::Status PutIfAbsent(const std::string& key, const File& contents) = 0;
+
+  // Up to `size` bytes from `offset`.
+  virtual absl::StatusOr<std::string> Read(const std::string& key, uint64_t offset,
+                                           uint64_t size) = 0;
+  // The object as a read-only local file, which outlives the object's deletion.
+  virtual absl::StatusOr<File> Fetch(const std::string& key) = 0;
+
+  // In byte order, the first `limit` objects under `folder` whose keys come after `after`.
+  // `folder` ends in a slash.
+  virtual absl::StatusOr<std::vector<ObjectInfo>> List(const std::string& folder,
+                                                       const std::string& after,
+                                                       uint64_t limit) = 0;
+
+  // OK if there is no such object.
+  virtual absl::Status Delete(const std::string& key) = 0;
+
+  // An empty local file for something that may be Put. It vanishes when closed.
+  virtual absl::StatusOr<File> CreateScratch() = 0;
+};
+
+// Puts the bytes `contents`.
+absl::Status PutBytes(ObjectStore& store, const std::string& key, absl::string_view contents);
+absl::Status PutBytesIfAbsent(ObjectStore& store, const std::string& key,
+                              absl::string_view contents);
+
+// Deletes every object under `folder` except `keep`.
+absl::Status DeleteFolder(ObjectStore& store, const std::string& folder,
+                          absl::string_view keep = {});
+
+// Gives a failure of local I/O the code that ObjectStore promises.
+absl::Status AsStoreError(const absl::Status& status);
+
+}  // namespace telesym

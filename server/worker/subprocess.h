@@ -1,0 +1,35 @@
+// Runs a child process to its end, with only the descriptors that it is given.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "core/base/file.h"
+
+namespace telesym {
+
+// Says whether the result of some slow work is no longer wanted. It is asked now and then.
+using Cancelled = std::function<bool()>;
+
+// How long such work may wait before it asks again.
+inline constexpr absl::Duration kCancellationInterval = absl::Milliseconds(50);
+
+struct ProcessResult {
+  int wait_status = 0;
+  std::string output;
+  absl::Duration cpu;
+};
+
+// `input` is the child's standard input, and `files` are its descriptors from 3 on. The child is
+// killed at the deadline (DEADLINE_EXCEEDED), when cancelled (CANCELLED), or when it prints more
+// than 16 MiB (OUT_OF_RANGE). UNAVAILABLE if it cannot be started.
+absl::StatusOr<ProcessResult> RunProcess(const std::vector<std::string>& command,
+                                         absl::string_view input,
+                                         std::span<const File* const> files, absl::Time deadline,
+                                         const Cancelled& cancelled);
+
+}  // namespace telesym

@@ -1,0 +1,74 @@
+#include "server/worker/worker_main.h"
+
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <new>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "core/base/mapped_memory.h"
+#include "core/base/status_macros.h"
+#include "core/convert/convert.h"
+#include "server/worker/job.pb.h"
+
+namespace telesym {
+namespace {
+
+constexpr int kFirstInput = 3;
+constexpr int kNiceness = 10;
+
+bool Limit(int resource, rlim_t value) {
+  rlimit limit = {};
+  if (getrlimit(resource, &limit) != 0) return false;
+  limit.rlim_cur = limit.rlim_max = std::min(value, limit.rlim_max);
+  return setrlimit(resource, &limit) == 0;
+}
+
+absl::Status Confine(const Job& job) {
+  // RLIMIT_DATA leaves out the mapped inputs. An index is built in memory, so it is no larger.
+  if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || !Limit(RLIMIT_CORE, 0) ||
+      !Limit(RLIMIT_DATA, job.memory_limit()) || !Limit(RLIMIT_FSIZE, job.memory_limit())) {
+    return absl::UnavailableError(ErrnoError("cannot confine the worker").message());
+  }
+  // This fails only if the priority is already lower.
+  setpriority(PRIO_PROCESS, 0, kNiceness);
+  return absl::OkStatus();
+}
+
+absl::Status Do(const Job& job, JobResult& result) try {
+  RETURN_IF_ERROR(Confine(job));
+  int next_fd = kFirstInput;
+  std::vector<MappedMemory> mappings;
+  std::vector<NamedBytes> files;
+  for (const std::string& name : job.names()) {
+    ASSIGN_OR_RETURN(MappedMemory mapping, MappedMemory::OfFile(File(next_fd++)));
+    files.push_back({name, mapping.bytes()});
+    mappings.push_back(std::move(mapping));
+  }
+  if (job.kind() == Job::KIND_CONVERT) return Convert(files, File(next_fd));
+  ASSIGN_OR_RETURN(*result.mutable_facts(), Inspect(files.at(0).bytes));
+  return absl::OkStatus();
+} catch (const std::bad_alloc&) {
+  return absl::ResourceExhaustedError(absl::StrFormat(
+      "reading it takes more than the limit of %d MiB of memory; raise telesymd's --worker-memory",
+      job.memory_limit() >> 20));
+}
+
+}  // namespace
+
+int WorkerMain() {
+  Job job;
+  if (!job.ParseFromFileDescriptor(STDIN_FILENO)) return 1;
+  JobResult result;
+  const absl::Status status = Do(job, result);
+  result.set_code(static_cast<int>(status.code()));
+  result.set_message(std::string(status.message()));
+  return result.SerializeToFileDescriptor(STDOUT_FILENO) ? 0 : 1;
+}
+
+int ConverterVersion() { return kConverterVersion; }
+
+}  // namespace telesym

@@ -1,0 +1,56 @@
+// Has uploads parsed in short-lived worker processes, a few at a time and under limits.
+#pragma once
+
+#include <cstdint>
+#include <semaphore>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "core/convert/file_facts.pb.h"
+#include "server/worker/subprocess.h"
+
+namespace telesym {
+
+class Job;
+class JobResult;
+
+struct NamedFile {
+  std::string name;
+  File file;
+};
+
+// Thread-safe; a call waits for a free worker. It fails with INVALID_ARGUMENT for a bad file,
+// RESOURCE_EXHAUSTED past a limit, INTERNAL if the worker crashes or talks nonsense, CANCELLED, or
+// UNAVAILABLE if the fault is the machine's.
+class WorkerPool {
+ public:
+  struct Options {
+    // A program that runs WorkerMain.
+    std::vector<std::string> command;
+    int size = 2;
+    uint64_t memory_limit = uint64_t{4} << 30;
+    absl::Duration time_limit = absl::Minutes(10);
+  };
+
+  explicit WorkerPool(Options options) : options_(std::move(options)), free_(options_.size) {}
+
+  int size() const { return options_.size; }
+
+  // The facts hold a strong ID and valid aliases, as canonical text, whatever the worker said.
+  absl::StatusOr<FileFacts> Inspect(const File& file, const Cancelled& cancelled);
+  // Writes the index of `files`, which are read-only, to the empty file `out`.
+  absl::Status Convert(std::span<const NamedFile> files, const File& out,
+                       const Cancelled& cancelled);
+
+ private:
+  absl::StatusOr<JobResult> Run(Job& job, std::span<const File* const> files,
+                                const Cancelled& cancelled);
+
+  const Options options_;
+  std::counting_semaphore<> free_;
+};
+
+}  // namespace telesym

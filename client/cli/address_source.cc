@@ -55,6 +55,7 @@ absl::Status ForEachBatch(std::span<const uint64_t> arguments, BatchHandler hand
   AddressParser parser;
   std::string buffer(kReadSize, '\0');
   std::vector<uint64_t> addresses;
+  bool any = false;
   while (true) {
     ASSIGN_OR_RETURN(const absl::string_view bytes, ReadSome(buffer));
     for (const std::string& line : decoder.Feed(bytes)) {
@@ -65,7 +66,11 @@ absl::Status ForEachBatch(std::span<const uint64_t> arguments, BatchHandler hand
                                                      ": it is longer than ", kMaxLineMiB,
                                                      " MiB; put the addresses on several lines"));
     }
-    if (bytes.empty()) return HandleAll(addresses, handle);
+    any |= !addresses.empty();
+    if (bytes.empty()) {
+      if (!any) Warn("standard input has no addresses");
+      return HandleAll(addresses, handle);
+    }
     if (addresses.size() >= kBatchSize || !InputIsReady(/*timeout_ms=*/0)) {
       RETURN_IF_ERROR(HandleAll(addresses, handle));
       addresses.clear();

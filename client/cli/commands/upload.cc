@@ -75,7 +75,7 @@ class Upload final : public Command {
       options.replace = !builds_.contains(id);
     }
     ASSIGN_OR_RETURN(const v1::UploadResponse response, client.Upload(path, options));
-    ++(response.already_stored() ? already_stored_ : uploaded_);
+    ++(response.already_stored() && !options.replace ? already_stored_ : uploaded_);
     for (const v1::Build& build : response.builds()) builds_[build.id()] = build;
     return absl::OkStatus();
   }

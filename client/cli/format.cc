@@ -25,7 +25,10 @@ std::string ByteSize(uint64_t bytes) {
   if (bytes < 1024) return absl::StrCat(bytes, " B");
   double size = bytes / 1024.0;
   const char* prefix = "KMGTPE";
-  for (; size >= 1024; size /= 1024) ++prefix;
+  while (size >= 1024) {
+    size /= 1024;
+    ++prefix;
+  }
   return absl::StrFormat("%.1f %ciB", size, *prefix);
 }
 

@@ -35,7 +35,7 @@ class UploadTest : public testing::Test {
     for (size_t i = 1; i < call.requests.size(); ++i) {
       received_.push_back(call.Request<v1::UploadRequest>(i).data());
     }
-    if (const absl::Status status = outcome_(); !status.ok()) return status;
+    if (absl::Status status = outcome_(); !status.ok()) return status;
     return "";
   }
 

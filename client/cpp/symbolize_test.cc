@@ -46,7 +46,7 @@ class SymbolizeTest : public testing::Test {
     for (const v1::Module& module : request.modules()) {
       Fill(module, function, *columns.add_modules());
     }
-    if (const absl::Status status = tamper_(count, columns); !status.ok()) return status;
+    if (absl::Status status = tamper_(count, columns); !status.ok()) return status;
     return response.SerializeAsString();
   }
 

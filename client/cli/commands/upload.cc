@@ -43,7 +43,7 @@ class Upload final : public Command {
     const FoundFiles found = FindFiles(paths_);
     for (const absl::Status& error : found.errors) Fail(error);
     for (const std::string& path : found.paths) {
-      const absl::Status status = Send(client, path);
+      absl::Status status = Send(client, path);
       // The other files would only fail in the same way.
       if (absl::IsUnavailable(status) || absl::IsUnimplemented(status)) {
         RETURN_IF_ERROR(PrintBuilds());

@@ -17,6 +17,7 @@ system_library(
         "absl_statusor",
         "absl_str_format",
         "absl_strings",
+        "absl_synchronization",
         "absl_time",
     ],
 )

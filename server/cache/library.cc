@@ -2,6 +2,7 @@
 
 #include "absl/time/clock.h"
 #include "core/base/status_macros.h"
+#include "spdlog/spdlog.h"
 
 namespace telesym {
 namespace {
@@ -27,6 +28,7 @@ Library::Library(ObjectStore& store, WorkerPool& workers, const Options& options
       reads_(kReadThreads) {}
 
 void Library::Load(const ModuleId& id, const BuildCache::Done& done) {
+  spdlog::debug("reading the record of {}", id.ToString());
   absl::StatusOr<BuildRecord> build = catalog_.Find(id);
   if (!build.ok()) return done(build.status());
   if (const std::optional<BuildOrError> found = indexer_.Find(*build)) return done(*found);

@@ -6,10 +6,13 @@
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
 
+#include <atomic>
+#include <future>
 #include <mutex>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/numbers.h"
+#include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
 #include "core/base/text.h"
 #include "server/rpc/artifacts.h"
@@ -147,6 +150,14 @@ class ArtifactService final : public v1::ArtifactService::Service {
   const Artifacts artifacts_;
 };
 
+// Counts the calls that are being handled or whose replies are being written.
+struct CallCounter final : grpc::Server::GlobalCallbacks {
+  void PreSynchronousRequest(ServerContext*) override { ++calls; }
+  void PostSynchronousRequest(ServerContext*) override { --calls; }
+
+  static inline std::atomic<int> calls = 0;
+};
+
 class Server final : public GrpcServer {
  public:
   Server(Library& library, const Options& options)
@@ -186,7 +197,16 @@ class Server final : public GrpcServer {
   void Drain(absl::Duration limit) override {
     server_->GetHealthCheckService()->Shutdown();
     symbolizer_.EndStreams();
-    server_->Shutdown(absl::ToChronoTime(absl::Now() + limit));
+    const std::future<void> shutdown = std::async(
+        std::launch::async, [&] { server_->Shutdown(absl::ToChronoTime(absl::Now() + limit)); });
+    // Shutdown also waits for each client to acknowledge it, which an idle one is slow to do. So
+    // connections are closed once the last reply has had a moment to leave.
+    bool was_quiet = false;
+    while (shutdown.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {
+      const bool quiet = CallCounter::calls == 0;
+      if (quiet && was_quiet) grpc_server_cancel_all_calls(server_->c_server());
+      was_quiet = quiet;
+    }
   }
 
  private:
@@ -202,6 +222,9 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(Library& library,
                                                               const Options& options) {
   gpr_set_log_function(
       [](gpr_log_func_args* entry) { spdlog::debug("gRPC: {}", Printable(entry->message)); });
+  // Debian builds gRPC's mutexes with a deadlock detector that every lock pays for.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  grpc::Server::SetGlobalCallbacks(new CallCounter);  // gRPC owns it.
   auto server = std::make_unique<Server>(library, options);
   RETURN_IF_ERROR(server->Listen(options.address));
   return server;

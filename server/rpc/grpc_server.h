@@ -17,7 +17,7 @@ class GrpcServer {
     uint64_t max_upload_size = uint64_t{16} << 30;
   };
 
-  // `library` must outlive the server.
+  // Call it once in a process. `library` must outlive the server.
   static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(Library& library,
                                                            const Options& options);
 

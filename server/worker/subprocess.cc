@@ -78,6 +78,7 @@ absl::StatusOr<ProcessResult> Collect(pid_t pid, const File& pipe, absl::Time de
   }
   result.cpu =
       absl::DurationFromTimeval(usage.ru_utime) + absl::DurationFromTimeval(usage.ru_stime);
+  result.peak_kib = usage.ru_maxrss;
   return result;
 }
 

@@ -22,6 +22,7 @@ struct ProcessResult {
   int wait_status = 0;
   std::string output;
   absl::Duration cpu;
+  int64_t peak_kib = 0;  // Resident. It starts from the parent's.
 };
 
 // `input` is the child's standard input, and `files` are its descriptors from 3 on. The child is

@@ -76,7 +76,8 @@ absl::StatusOr<JobResult> WorkerPool::Run(Job& job, std::span<const File* const>
   }
   if (absl::IsOutOfRange(process.status())) return Nonsense();
   RETURN_IF_ERROR(process.status());
-  spdlog::debug("a worker took {:.3f} s of CPU", absl::ToDoubleSeconds(process->cpu));
+  spdlog::debug("a worker took {:.3f} s of CPU and {} KiB", absl::ToDoubleSeconds(process->cpu),
+                process->peak_kib);
   return ResultOf(*process);
 }
 

@@ -1,0 +1,54 @@
+#!/usr/bin/env bash
+# Runs every formatter and linter over the checkout. `./dev lint` and `./dev format` call it.
+set -euo pipefail
+
+# each PATTERN... -- COMMAND...: runs the command on the files that match.
+each() {
+  local patterns=()
+  while [[ $1 != -- ]]; do
+    patterns+=(-o -path "$1")
+    shift
+  done
+  find . -name .git -prune -o -type f \( "${patterns[@]:1}" \) -print0 | xargs -0r "${@:2}"
+}
+
+readonly C_FILES=('*.c' '*.cc' '*.h')
+readonly BAZEL_FILES=('*.bazel' '*.bzl' ./WORKSPACE)
+
+if [[ $1 == format ]]; then
+  each "${C_FILES[@]}" -- clang-format-22 -i
+  each "${BAZEL_FILES[@]}" -- buildifier
+  each '*.proto' -- -n1 buf format --write
+  each '*.py' -- ruff format --quiet
+  exit
+fi
+
+failed=()
+check() {
+  local name=$1
+  shift
+  echo "lint: $name" >&2
+  "$@" || failed+=("$name")
+}
+
+typed_python() {
+  local files
+  mapfile -t files < <(each '*.py' -- -n1 echo | grep -Ev '(_test|/conftest)\.py$')
+  mypy "${files[@]}"
+}
+
+check clang-format each "${C_FILES[@]}" -- clang-format-22 --dry-run --Werror
+check buildifier each "${BAZEL_FILES[@]}" -- buildifier -mode=check -lint=warn
+check "buf lint" buf lint proto
+check "buf format" each '*.proto' -- -n1 buf format --diff --exit-code
+check shellcheck each '*.sh' ./dev ./.ci/run -- shellcheck --external-sources
+check "ruff check" each '*.py' -- ruff check --quiet
+check "ruff format" each '*.py' -- ruff format --check --quiet
+check mypy typed_python
+check clang-tidy bazel build --config=tidy --show_result=0 --show_progress_rate_limit=5 //...
+
+if ((${#failed[@]} > 0)); then
+  printf 'lint: %s failed\n' "${failed[@]}" >&2
+  exit 1
+fi
+echo "lint: clean" >&2

@@ -31,8 +31,8 @@ class ElfSource final : public Source {
       facts.add_contents("code");
       facts.set_code_sha256(CodeDigest());
     }
-    if (elf::FindSymbolTable(file_, SHT_DYNSYM) != nullptr) facts.add_contents("dynsym");
-    if (elf::FindSymbolTable(file_, SHT_SYMTAB) != nullptr) facts.add_contents("symtab");
+    if (elf::SymbolTable::Find(file_, SHT_DYNSYM)) facts.add_contents("dynsym");
+    if (elf::SymbolTable::Find(file_, SHT_SYMTAB)) facts.add_contents("symtab");
     if (DebugInfoSize() != 0) facts.add_contents("dwarf");
     for (const AddressRange& range : code_.ranges()) {
       CodeRange& out = *facts.add_code_ranges();
@@ -72,8 +72,8 @@ class ElfSource final : public Source {
     for (const AddressRange& range : code_.ranges()) builder.AddCode(range);
     std::vector<std::string> warnings;
     for (const uint32_t type : {SHT_SYMTAB, SHT_DYNSYM}) {
-      const elf::Section* table = elf::FindSymbolTable(file_, type);
-      if (table == nullptr) continue;
+      const std::optional<elf::SymbolTable> table = elf::SymbolTable::Find(file_, type);
+      if (!table) continue;
       const absl::Status status = elf::AddSymbols(file_, *table, builder);
       if (!status.ok()) warnings.emplace_back(status.message());
     }

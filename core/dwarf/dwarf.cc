@@ -12,7 +12,7 @@ namespace telesym::dwarf {
 std::vector<std::string> AddDwarf(const Sections& sections, const AddressSet& code,
                                   Architecture architecture, IndexBuilder& builder) {
   DebugInfo file(sections);
-  Qualifier qualifier;
+  NameFinder names;
   size_t damaged = 0;
   size_t split = 0;
   std::string first_damage;
@@ -25,7 +25,7 @@ std::vector<std::string> AddDwarf(const Sections& sections, const AddressSet& co
       continue;
     }
     const absl::Status status =
-        unit.ok() ? ConvertUnit(**unit, code, CodeAddressMask(architecture), qualifier, builder)
+        unit.ok() ? ConvertUnit(**unit, code, CodeAddressMask(architecture), names, builder)
                   : unit.status();
     if (status.ok()) {
       builder.NoteSource(SymbolSource::kDwarf);
@@ -41,6 +41,14 @@ std::vector<std::string> AddDwarf(const Sections& sections, const AddressSet& co
   }
   if (!file.status().ok()) {
     warnings.push_back(absl::StrFormat("DWARF is damaged: %s", file.status().message()));
+  }
+  if (names.found_damage()) {
+    warnings.emplace_back("DWARF is damaged: the names of some functions cannot be read");
+  }
+  if (names.needs_supplement()) {
+    warnings.emplace_back(
+        "DWARF refers to a supplementary file made by dwz, so some inlined functions have no name; "
+        "upload the file as it was before dwz");
   }
   if (split > 0) {
     warnings.push_back(absl::StrFormat(

@@ -52,6 +52,12 @@ int FixedSize(uint16_t form, Encoding encoding) {
   }
 }
 
+bool IsInSupplement(Value value) {
+  return value.form == DW_FORM_GNU_ref_alt || value.form == DW_FORM_GNU_strp_alt ||
+         value.form == DW_FORM_ref_sup4 || value.form == DW_FORM_ref_sup8 ||
+         value.form == DW_FORM_strp_sup;
+}
+
 Value ReadValue(ByteReader& reader, uint16_t form, Encoding encoding) {
   while (form == DW_FORM_indirect) form = reader.Uleb();
   const auto skip = [&](uint64_t size) {

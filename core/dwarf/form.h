@@ -28,6 +28,9 @@ inline constexpr int kVariableSize = -1;
 // The size of a form, or kVariableSize if it varies or the form is unknown.
 int FixedSize(uint16_t form, Encoding encoding);
 
+// Whether the value lies in a supplementary file, such as `dwz -m` writes.
+bool IsInSupplement(Value value);
+
 // An unknown form fails the reader, since nothing after it can be found.
 Value ReadValue(ByteReader& reader, uint16_t form, Encoding encoding);
 

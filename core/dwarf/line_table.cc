@@ -101,7 +101,7 @@ std::vector<LineTable::Entry> LineTable::ReadEntries(ByteReader& reader) const {
       if (content != DW_LNCT_path) continue;
       entry.path = value.form == DW_FORM_string
                        ? StringAt(unit_->sections().line, value.number).value_or("")
-                       : unit_->String(value);
+                       : unit_->String(value).value_or("");
     }
   }
   return entries;
@@ -111,7 +111,7 @@ std::string LineTable::Path(uint64_t file) const {
   if (file >= files_.size() || files_[file].path.empty()) return "";
   const Entry& entry = files_[file];
   if (entry.directory >= directories_.size()) return std::string(entry.path);
-  absl::string_view base = unit_->String(unit_->root()[kCompDir]);
+  absl::string_view base = unit_->String(unit_->root()[kCompDir]).value_or("");
   // From DWARF 5 on, directory 0 is the compilation directory itself.
   if (!directories_[0].path.empty() && (entry.directory == 0 || base.empty())) {
     base = directories_[0].path;

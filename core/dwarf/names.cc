@@ -1,5 +1,7 @@
 #include "core/dwarf/names.h"
 
+#include <dwarf.h>
+
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
@@ -20,32 +22,54 @@ absl::string_view ScopeName(const Declaration& scope, absl::string_view member) 
 
 Declaration ReadDeclaration(DieRef entry) {
   Declaration found;
+  Value link = {entry.offset, DW_FORM_ref_addr};
   for (int hops = 0; entry.unit != nullptr && hops < kMaxOrigins; ++hops) {
     const auto read = entry.unit->DieAt(entry.offset);
     if (!read) break;
     const auto& [role, die] = *read;
+    const auto read_name = [&](Value value, absl::string_view& name) {
+      if (!value || !name.empty()) return;
+      const std::optional<absl::string_view> text = entry.unit->String(value);
+      if (!text) found.unreadable = value;
+      name = text.value_or("");
+    };
     found.role = role;
     found.last = entry;
-    if (found.linkage_name.empty()) found.linkage_name = entry.unit->String(die[kLinkageName]);
-    if (found.name.empty()) found.name = entry.unit->String(die[kName]);
+    read_name(die[kLinkageName], found.linkage_name);
+    read_name(die[kName], found.name);
     if (found.line == 0) found.line = die[kDeclLine].number;
     if (found.file_unit == nullptr && die[kDeclFile]) {
       found.file = die[kDeclFile].number;
       found.file_unit = entry.unit;
     }
-    entry = entry.unit->Reference(die[kOrigin]);
+    link = die[kOrigin];
+    entry = entry.unit->Reference(link);
   }
+  if (link) found.unreadable = link;
   return found;
 }
 
-const Outline& Qualifier::OutlineOf(Unit& unit) {
+const Outline& NameFinder::OutlineOf(Unit& unit) {
   if (&unit == current_unit_) return *current_outline_;
   const auto [entry, added] = other_outlines_.try_emplace(&unit);
   if (added && !HasFlatNames(unit)) entry->second = ScanUnit(unit, AddressSet(), 0).outline;
   return entry->second;
 }
 
-std::string Qualifier::QualifiedName(const Declaration& function) {
+bool NameFinder::IsWhole(const Declaration& declaration) {
+  if (!declaration.unreadable) return true;
+  (IsInSupplement(declaration.unreadable) ? needs_supplement_ : found_damage_) = true;
+  return false;
+}
+
+FunctionName NameFinder::Find(DieRef function) {
+  const Declaration found = ReadDeclaration(function);
+  if (!found.linkage_name.empty()) return {found.linkage_name, "", found.line};
+  std::string qualified = IsWhole(found) ? QualifiedName(found) : "";
+  return {qualified.empty() ? "" : found.name, std::move(qualified), found.line};
+}
+
+std::string NameFinder::QualifiedName(const Declaration& function) {
   if (function.name.empty()) return "";
   std::string name(function.name);
   DieRef member = function.last;
@@ -53,6 +77,7 @@ std::string Qualifier::QualifiedName(const Declaration& function) {
     const std::optional<uint64_t> parent = OutlineOf(*member.unit).ParentOf(member.offset);
     if (!parent) break;
     const Declaration scope = ReadDeclaration({member.unit, *parent});
+    if (scope.name.empty() && !IsWhole(scope)) return "";
     name = absl::StrCat(ScopeName(scope, name), "::", name);
     member = scope.last;
   }

@@ -18,12 +18,19 @@ struct Declaration {
   uint64_t file = 0;
   const Unit* file_unit = nullptr;  // Whose line table `file` counts in; null if there is no file.
   DieRef last;                      // The end of the chain, which sits among the enclosing scopes.
+  Value unreadable;  // A name or a link of the chain that leads nowhere, if there is one.
 };
 
 Declaration ReadDeclaration(DieRef entry);
 
-// Spells names with their enclosing scopes, for functions that have no linkage name to demangle.
-class Qualifier {
+// As IndexBuilder::AddName takes them.
+struct FunctionName {
+  absl::string_view linkage;
+  std::string qualified;  // Such as "demo::Parser::next", if there is no mangled name.
+  uint64_t line = 0;
+};
+
+class NameFinder {
  public:
   // Lends the outline of the unit being read, which saves scanning it again.
   void SetCurrent(const Unit* unit, const Outline* outline) {
@@ -31,15 +38,23 @@ class Qualifier {
     current_outline_ = outline;
   }
 
-  // Such as "demo::Parser::next". Empty if the function has no name.
-  std::string QualifiedName(const Declaration& function);
+  // A name of which a part cannot be read is empty, since the rest could be another function's.
+  FunctionName Find(DieRef function);
+
+  // Why names were left empty.
+  bool needs_supplement() const { return needs_supplement_; }
+  bool found_damage() const { return found_damage_; }
 
  private:
+  bool IsWhole(const Declaration& declaration);
+  std::string QualifiedName(const Declaration& function);
   const Outline& OutlineOf(Unit& unit);
 
   const Unit* current_unit_ = nullptr;
   const Outline* current_outline_ = nullptr;
   absl::node_hash_map<const Unit*, Outline> other_outlines_;
+  bool needs_supplement_ = false;
+  bool found_damage_ = false;
 };
 
 }  // namespace telesym::dwarf

@@ -120,14 +120,14 @@ std::optional<uint64_t> Unit::TableEntry(Bytes section, Attribute base, uint64_t
   return reader.ok() ? std::optional(entry) : std::nullopt;
 }
 
-absl::string_view Unit::String(Value value) const {
+std::optional<absl::string_view> Unit::String(Value value) const {
   switch (value.form) {
     case DW_FORM_string:
-      return StringAt(sections_.info, value.number).value_or("");
+      return StringAt(sections_.info, value.number);
     case DW_FORM_strp:
-      return StringAt(sections_.str, value.number).value_or("");
+      return StringAt(sections_.str, value.number);
     case DW_FORM_line_strp:
-      return StringAt(sections_.line_str, value.number).value_or("");
+      return StringAt(sections_.line_str, value.number);
     case DW_FORM_strx:
     case DW_FORM_strx1:
     case DW_FORM_strx2:
@@ -136,10 +136,10 @@ absl::string_view Unit::String(Value value) const {
     case DW_FORM_GNU_str_index: {
       const auto offset = TableEntry(sections_.str_offsets, kStrOffsetsBase, value.number,
                                      header_.encoding.offset_size);
-      return offset ? StringAt(sections_.str, *offset).value_or("") : "";
+      return offset ? StringAt(sections_.str, *offset) : std::nullopt;
     }
     default:
-      return "";
+      return std::nullopt;
   }
 }
 

@@ -55,8 +55,8 @@ class Unit {
   // The entry at `offset`, if there is a sound one.
   std::optional<std::pair<Role, Die>> DieAt(uint64_t offset) const;
 
-  // Empty if the value is absent or leads nowhere.
-  absl::string_view String(Value value) const;
+  // Nothing if the value is absent or leads nowhere.
+  std::optional<absl::string_view> String(Value value) const;
   DieRef Reference(Value value);
   // Appends the entry's ranges, less those that are empty or discarded. False if they are damaged.
   bool AppendRanges(const Die& die, std::vector<AddressRange>& out) const;

@@ -16,22 +16,22 @@ namespace {
 
 class UnitConverter {
  public:
-  UnitConverter(Unit& unit, UnitScan& scan, const LineTable& lines, Qualifier& qualifier,
+  UnitConverter(Unit& unit, UnitScan& scan, const LineTable& lines, NameFinder& names,
                 IndexBuilder& builder)
       : scan_(scan),
         lines_(lines),
         matcher_(lines),
-        qualifier_(qualifier),
+        names_(names),
         builder_(builder),
         // An assembler describes each of a function's aliases as a function.
         has_aliases_(unit.root()[kLanguage].number == DW_LANG_Mips_Assembler),
         files_(lines.file_count(), kNone),
         built_(scan.scopes.size()) {
-    qualifier_.SetCurrent(&unit, &scan.outline);
+    names_.SetCurrent(&unit, &scan.outline);
   }
   UnitConverter(const UnitConverter&) = delete;
   UnitConverter& operator=(const UnitConverter&) = delete;
-  ~UnitConverter() { qualifier_.SetCurrent(nullptr, nullptr); }
+  ~UnitConverter() { names_.SetCurrent(nullptr, nullptr); }
 
   void AddFunctions() {
     for (auto first = scan_.ranges.begin(); first != scan_.ranges.end();) {
@@ -44,7 +44,11 @@ class UnitConverter {
     }
   }
 
-  void AddLooseLines() {
+  void AddLooseLines(const AddressSet& own_code) {
+    // When lld folds a function away, it takes it out of the unit's ranges but keeps its lines.
+    for (const LineSequence& sequence : lines_.sequences()) {
+      if (own_code.Find(sequence.range.start) == nullptr) builder_.MarkFolded(sequence.range.start);
+    }
     for (auto [range, rows] : matcher_.Rest()) {
       if (builder_.BeginLooseLines(range)) AddRows(range, index_format::kNoScope, rows);
     }
@@ -132,15 +136,14 @@ class UnitConverter {
   }
 
   IndexBuilder::NameId MakeName(DieRef origin) {
-    const Declaration found = ReadDeclaration(origin);
-    if (!found.linkage_name.empty()) return builder_.AddName(found.linkage_name, "", found.line);
-    return builder_.AddName(found.name, qualifier_.QualifiedName(found), found.line);
+    const FunctionName name = names_.Find(origin);
+    return builder_.AddName(name.linkage, name.qualified, name.line);
   }
 
   UnitScan& scan_;
   const LineTable& lines_;
   LineMatcher matcher_;
-  Qualifier& qualifier_;
+  NameFinder& names_;
   IndexBuilder& builder_;
   const bool has_aliases_;
   std::vector<uint32_t> files_;
@@ -151,13 +154,15 @@ class UnitConverter {
 
 // The part of `code` that the unit claims. gold leaves a discarded function at its offset in its
 // section, which can look like a live address; the unit's own range then starts at 0, and tells.
-absl::StatusOr<AddressSet> CodeOfUnit(const Unit& unit, const AddressSet& code) {
+absl::StatusOr<AddressSet> CodeOfUnit(const Unit& unit, const AddressSet& code,
+                                      uint64_t address_mask) {
   if (!unit.root()[kRanges] && !unit.root()[kHighPc]) return code;
   std::vector<AddressRange> ranges;
   if (!unit.AppendRanges(unit.root(), ranges)) {
     return absl::DataLossError("its address ranges cannot be read");
   }
   for (AddressRange& range : ranges) {
+    range.start &= address_mask;
     const AddressRange* holder = code.Find(range.start);
     range.end = holder != nullptr ? std::min(range.end, holder->end) : 0;
   }
@@ -167,18 +172,17 @@ absl::StatusOr<AddressSet> CodeOfUnit(const Unit& unit, const AddressSet& code) 
 }  // namespace
 
 absl::Status ConvertUnit(Unit& unit, const AddressSet& code, uint64_t address_mask,
-                         Qualifier& qualifier, IndexBuilder& builder) {
-  ASSIGN_OR_RETURN(const AddressSet own_code, CodeOfUnit(unit, code));
-  if (own_code.ranges().empty()) return absl::OkStatus();
-  UnitScan scan = ScanUnit(unit, own_code, address_mask);
+                         NameFinder& names, IndexBuilder& builder) {
+  ASSIGN_OR_RETURN(const AddressSet own_code, CodeOfUnit(unit, code, address_mask));
+  UnitScan scan = own_code.ranges().empty() ? UnitScan() : ScanUnit(unit, own_code, address_mask);
   absl::StatusOr<LineTable> lines = LineTable::Open(unit);
   absl::Status status = lines.ok() ? lines->ReadSequences(code) : lines.status();
   if (!lines.ok()) lines = LineTable(unit);
 
-  UnitConverter converter(unit, scan, *lines, qualifier, builder);
+  UnitConverter converter(unit, scan, *lines, names, builder);
   converter.AddFunctions();
   // Past damage, a line may belong to an inlined call that was never seen.
-  if (scan.status.ok()) converter.AddLooseLines();
+  if (scan.status.ok()) converter.AddLooseLines(own_code);
   status.Update(scan.status);
   return status;
 }

@@ -11,6 +11,6 @@ namespace telesym::dwarf {
 
 // Adds what the unit says about `code`. On damage it adds what is sound and returns the cause.
 absl::Status ConvertUnit(Unit& unit, const AddressSet& code, uint64_t address_mask,
-                         Qualifier& qualifier, IndexBuilder& builder);
+                         NameFinder& names, IndexBuilder& builder);
 
 }  // namespace telesym::dwarf

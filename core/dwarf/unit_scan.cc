@@ -122,7 +122,8 @@ class Scanner {
       if (caller.depth == kMaxInlineDepth) Fail("is inlined more than 512 deep");
       // Naming the origin directly lets all the calls of one function share a search.
       if (die[kOrigin] && !die[kName] && !die[kLinkageName]) {
-        scope.origin = unit_.Reference(die[kOrigin]);
+        const DieRef origin = unit_.Reference(die[kOrigin]);
+        if (origin.unit != nullptr) scope.origin = origin;
       }
       scope.function = caller.function;
       scope.caller = level_.scope;

@@ -126,6 +126,9 @@ absl::Status ElfFile::ReadSegments() {
     if (header.p_type == PT_NOTE && has_code) {
       FindBuildId(header.p_offset, header.p_filesz, header.p_align);
     }
+    if (header.p_type == PT_DYNAMIC && has_code) {
+      dynamic_segment_ = Slice(bytes_, header.p_offset, header.p_filesz).value_or(Bytes());
+    }
     if (header.p_type != PT_LOAD) continue;
     if (has_code) {
       RETURN_IF_ERROR(CheckInFile(bytes_, "a load segment", header.p_offset, header.p_filesz));

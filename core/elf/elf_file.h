@@ -54,6 +54,8 @@ class ElfFile {
 
   const std::vector<Section>& sections() const { return sections_; }
   const std::vector<LoadSegment>& segments() const { return segments_; }
+  // The bytes of PT_DYNAMIC; empty if there are none.
+  Bytes dynamic_segment() const { return dynamic_segment_; }
   // The first section of that name, or null.
   const Section* FindSection(absl::string_view name) const;
 
@@ -78,6 +80,7 @@ class ElfFile {
   bool is_64_bit_ = false;
   std::vector<Section> sections_;
   std::vector<LoadSegment> segments_;
+  Bytes dynamic_segment_;
   absl::string_view build_id_;
 };
 

@@ -8,7 +8,6 @@
 #include "absl/strings/str_cat.h"
 #include "core/base/byte_reader.h"
 #include "core/elf/symbol_table.h"
-#include "core/elf/symbols.h"
 
 namespace telesym::elf {
 namespace {
@@ -109,12 +108,15 @@ std::optional<Stub> Decode(const ElfFile& file, const ByteReader& code, uint64_t
 }
 
 // The symbol that each relocated slot is bound to.
-absl::flat_hash_map<uint64_t, uint64_t> SymbolsBySlot(const ElfFile& file, const Section& table) {
+absl::flat_hash_map<uint64_t, uint64_t> SymbolsBySlot(const ElfFile& file,
+                                                      const SymbolTable& table) {
   absl::flat_hash_map<uint64_t, uint64_t> symbols;
   const int word = file.is_64_bit() ? 8 : 4;
   for (const Section& section : file.sections()) {
-    if ((section.type != SHT_RELA && section.type != SHT_REL) || section.link != table.index)
+    if ((section.type != SHT_RELA && section.type != SHT_REL) ||
+        section.link != table.section_index()) {
       continue;
+    }
     for (ByteReader reader(section.data, file.order()); !reader.AtEnd();) {
       const uint64_t slot = reader.Unsigned(word);
       const uint64_t symbol = reader.Unsigned(word) >> (word == 8 ? 32 : 8);
@@ -128,9 +130,8 @@ absl::flat_hash_map<uint64_t, uint64_t> SymbolsBySlot(const ElfFile& file, const
 }  // namespace
 
 void AddPltStubs(const ElfFile& file, IndexBuilder& builder) {
-  const Section* table = FindSymbolTable(file, SHT_DYNSYM);
-  if (table == nullptr) return;
-  const SymbolTable symbols(file, *table);
+  const std::optional<SymbolTable> table = SymbolTable::Find(file, SHT_DYNSYM);
+  if (!table) return;
   const auto by_slot = SymbolsBySlot(file, *table);
   for (const Section& section : file.sections()) {
     if (!section.IsCode() || !absl::StartsWith(section.name, ".plt")) continue;
@@ -139,7 +140,7 @@ void AddPltStubs(const ElfFile& file, IndexBuilder& builder) {
       const uint64_t address = section.range.start + code.offset();
       const std::optional<Stub> stub = Decode(file, code, address);
       const auto bound = stub ? by_slot.find(stub->slot) : by_slot.end();
-      const auto symbol = bound != by_slot.end() ? symbols.At(bound->second) : std::nullopt;
+      const auto symbol = bound != by_slot.end() ? table->At(bound->second) : std::nullopt;
       if (symbol && !symbol->name.empty()) {
         builder.AddSymbol({absl::StrCat(symbol->name, "@plt"), {address, address + stub->size}});
       }

@@ -17,22 +17,31 @@ class SymbolTable {
     uint64_t size;
     uint8_t type;
     uint8_t binding;
-    const Section* section;  // Null if undefined or absolute.
+    // Its executable section or, with no section headers, segment. Empty if it is not in one.
+    AddressRange code;
   };
 
-  // `file` must outlive the object.
-  SymbolTable(const ElfFile& file, const Section& table);
+  // The file's SHT_SYMTAB or SHT_DYNSYM table, if it has one. `file` must outlive the result.
+  static std::optional<SymbolTable> Find(const ElfFile& file, uint32_t type);
 
+  bool is_dynamic() const { return dynamic_; }
+  // 0 if the file has no section headers.
+  size_t section_index() const { return section_index_; }
   size_t size() const { return size_; }
   // Nothing if the entry or its name is damaged.
   std::optional<Entry> At(size_t index) const;
 
  private:
+  SymbolTable(const ElfFile& file, uint32_t type, Bytes entries);
+  AddressRange CodeAround(uint64_t address, size_t section_index) const;
+
   const ElfFile& file_;
-  Elf_Data* entries_;
+  bool dynamic_;
+  size_t size_;
+  size_t section_index_ = 0;
+  Elf_Data* entries_ = nullptr;
   Elf_Data* wide_section_indexes_ = nullptr;
   Bytes names_;
-  size_t size_;
 };
 
 }  // namespace telesym::elf

@@ -6,7 +6,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "core/elf/layout.h"
-#include "core/elf/symbol_table.h"
 
 namespace telesym::elf {
 namespace {
@@ -30,34 +29,28 @@ uint8_t Preference(const SymbolTable::Entry& entry) {
 
 }  // namespace
 
-const Section* FindSymbolTable(const ElfFile& file, uint32_t type) {
-  const auto table = std::ranges::find(file.sections(), type, &Section::type);
-  return table == file.sections().end() || table->data.empty() ? nullptr : &*table;
-}
-
-absl::Status AddSymbols(const ElfFile& file, const Section& table, IndexBuilder& builder) {
-  const SymbolTable entries(file, table);
+absl::Status AddSymbols(const ElfFile& file, const SymbolTable& table, IndexBuilder& builder) {
   const uint64_t mask = CodeAddressMask(file.architecture());
-  const bool dynamic = table.type == SHT_DYNSYM;
+  const bool dynamic = table.is_dynamic();
   std::vector<Symbol> sizeless;
   std::vector<uint64_t> starts;
   size_t damaged = 0;
-  for (size_t i = 1; i < entries.size(); ++i) {
-    const std::optional<SymbolTable::Entry> entry = entries.At(i);
+  for (size_t i = 1; i < table.size(); ++i) {
+    const std::optional<SymbolTable::Entry> entry = table.At(i);
     damaged += entry ? 0 : 1;
-    if (!entry || entry->section == nullptr || !entry->section->IsCode() || entry->name.empty() ||
-        IsMappingSymbol(*entry) || absl::StartsWith(entry->name, ".L")) {
+    if (!entry || entry->code.size() == 0 || entry->name.empty() || IsMappingSymbol(*entry) ||
+        absl::StartsWith(entry->name, ".L")) {
       continue;
     }
     if (entry->name == "_stext" && IsKernel(file)) builder.SetKernelStext(entry->value);
     const uint64_t start = entry->value & mask;
-    const AddressRange section = entry->section->range;
+    const AddressRange section = entry->code;
     if (!section.Contains(start)) continue;
     starts.push_back(start);
     if (!IsFunction(*entry) && entry->type != STT_NOTYPE) continue;
     builder.NoteSource(dynamic ? SymbolSource::kDynamicSymbols : SymbolSource::kSymbolTable);
-    // .symtab spells a versioned symbol "name@@VERSION".
-    Symbol symbol = {entry->name.substr(0, entry->name.find("@@")),
+    // .symtab spells a versioned symbol "name@@VERSION" or "name@VERSION".
+    Symbol symbol = {entry->name.substr(0, entry->name.find('@')),
                      {start, section.end},
                      /*nearest=*/entry->size == 0,
                      Preference(*entry)};
@@ -77,7 +70,7 @@ absl::Status AddSymbols(const ElfFile& file, const Section& table, IndexBuilder&
   }
   if (damaged == 0) return absl::OkStatus();
   return absl::DataLossError(absl::StrFormat("%d of the %d symbols in %s are damaged", damaged,
-                                             entries.size(), dynamic ? ".dynsym" : ".symtab"));
+                                             table.size(), dynamic ? ".dynsym" : ".symtab"));
 }
 
 }  // namespace telesym::elf

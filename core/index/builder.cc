@@ -62,7 +62,10 @@ std::optional<uint32_t> IndexBuilder::BeginFunction(NameId id, AddressRange rang
   if (const auto [claim, added] = claims_.try_emplace(std::pair(range.start, range.end), id);
       !added) {
     const Name& first = names_[static_cast<size_t>(claim->second)];
-    if (!may_be_alias && first.linkage.offset != name.linkage.offset) MarkFolded(range.start);
+    const bool both_named = first.linkage.size != 0 && name.linkage.size != 0;
+    if (!may_be_alias && both_named && first.linkage.offset != name.linkage.offset) {
+      MarkFolded(range.start);
+    }
     return std::nullopt;
   }
   const auto scope = static_cast<uint32_t>(tables_.scopes.size());
@@ -124,7 +127,7 @@ void IndexBuilder::AddWarning(absl::string_view sentence) {
 
 absl::Status IndexBuilder::Finish(const File& out) {
   KeepOneSymbolPerRange();
-  FindFoldedLines();
+  DropGhostFunctions();
   CompleteFunctions();
   Merge();
   rows_ = std::vector<PendingRow>();

@@ -102,11 +102,10 @@ class IndexBuilder {
   uint32_t AddFunction(const Name& name, AddressRange range, uint32_t marks);
   absl::string_view SymbolName(const PendingSymbol& symbol) const;
   index_format::Function& FunctionOf(uint32_t scope);
-  uint32_t FirstLine(const Run& run) const;
 
   // The steps of Finish, in merge.cc.
   void KeepOneSymbolPerRange();
-  void FindFoldedLines();
+  void DropGhostFunctions();
   void CompleteFunctions();
   std::vector<Run> DisjointLooseLines();
   void Merge();

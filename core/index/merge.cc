@@ -35,10 +35,6 @@ index_format::Function& IndexBuilder::FunctionOf(uint32_t scope) {
   return tables_.functions[tables_.scopes[scope].function];
 }
 
-uint32_t IndexBuilder::FirstLine(const Run& run) const {
-  return rows_[run.first_row].row.position.line();
-}
-
 // Leaves the symbols by address, and best first at each.
 void IndexBuilder::KeepOneSymbolPerRange() {
   const auto tie_break = [&](const PendingSymbol& symbol) {
@@ -64,18 +60,22 @@ void IndexBuilder::KeepOneSymbolPerRange() {
   symbols_.resize(kept);
 }
 
-// When lld folds a function it drops the function's own debug entry but keeps its lines. So lines
-// that start where other lines do, from another place in the source, give a fold away.
-void IndexBuilder::FindFoldedLines() {
-  absl::flat_hash_map<uint64_t, uint32_t> first_lines;
-  for (const Run& run : loose_lines_) {
-    const auto [entry, added] = first_lines.try_emplace(run.range.start, FirstLine(run));
-    if (entry->second != FirstLine(run)) MarkFolded(run.range.start);
-  }
-  for (const Run& run : functions_) {
-    const auto entry = first_lines.find(run.range.start);
-    if (entry != first_lines.end() && entry->second != FirstLine(run)) MarkFolded(run.range.start);
-  }
+// gold leaves a discarded function at its offset in its section, which may fall inside live code.
+// The live function is the one whose range a symbol confirms.
+void IndexBuilder::DropGhostFunctions() {
+  const auto start_of = [](const PendingSymbol& symbol) { return symbol.range.start; };
+  std::erase_if(functions_, [&](const Run& run) {
+    const auto after = std::ranges::upper_bound(symbols_, run.range.start, {}, start_of);
+    if (after == symbols_.begin()) return false;
+    bool displaces_another = false;
+    for (const PendingSymbol& symbol :
+         std::ranges::equal_range(symbols_, after[-1].range.start, {}, start_of)) {
+      if (symbol.range == run.range) return false;
+      displaces_another |= !symbol.nearest && symbol.range.Contains(run.range.start) &&
+                           claims_.contains(std::pair(symbol.range.start, symbol.range.end));
+    }
+    return displaces_another;
+  });
 }
 
 void IndexBuilder::CompleteFunctions() {

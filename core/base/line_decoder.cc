@@ -16,7 +16,8 @@ std::string LineDecoder::Decode(absl::string_view bytes) {
   int32_t mark_size = 0;
   if (!converter_) {
     constexpr size_t kLongestMark = 4;
-    if (undecoded_.size() < kLongestMark && !last) return "";
+    // No mark holds a newline, and whoever typed a short line is waiting for its answer.
+    if (undecoded_.size() < kLongestMark && !last && undecoded_.back() != '\n') return "";
     const char* encoding =
         ucnv_detectUnicodeSignature(undecoded_.data(), undecoded_.size(), &mark_size, &error);
     converter_.reset(ucnv_open(encoding != nullptr ? encoding : "UTF-8", &error));

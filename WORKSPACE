@@ -23,6 +23,11 @@ system_library(
 )
 
 system_library(
+    name = "archive",
+    pkg_config = ["libarchive"],
+)
+
+system_library(
     name = "cli11",
     pkg_config = ["CLI11"],
 )
@@ -74,6 +79,11 @@ system_library(
 )
 
 system_library(
+    name = "lzma",
+    pkg_config = ["liblzma"],
+)
+
+system_library(
     name = "protobuf",
     pkg_config = ["protobuf"],
 )
@@ -89,6 +99,11 @@ system_library(name = "utfcpp")
 system_library(
     name = "xxhash",
     pkg_config = ["libxxhash"],
+)
+
+system_library(
+    name = "zlib",
+    pkg_config = ["zlib"],
 )
 
 system_library(

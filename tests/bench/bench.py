@@ -62,7 +62,13 @@ ROWS: list[tuple[str, str | Ratio]] = [
 
 def convert_with_gsymutil(debug: Path, scratch: Path) -> Figures:
     usage, out = scratch / "usage", scratch / "gsym"
-    convert = ["llvm-gsymutil-22", "--quiet", "--num-threads=1", f"--convert={debug}", f"-o={out}"]
+    convert = [
+        "llvm-gsymutil-22",
+        "--quiet",
+        "--num-threads=1",
+        f"--convert={debug}",
+        f"--out-file={out}",
+    ]
     run("/usr/bin/time", "-f", "%U %S %M", "-o", usage, *convert)
     user, system, peak_kib = map(float, usage.read_text().split())
     size = out.stat().st_size / 2**20

@@ -18,7 +18,6 @@ namespace {
 namespace fs = std::filesystem;
 
 absl::StatusOr<bool> IsWanted(const std::string& path) {
-  constexpr uint64_t kHeadSize = 4096;
   ASSIGN_OR_RETURN(const File file, File::Open(path));
   ASSIGN_OR_RETURN(const std::string head, About(path, file.Read(0, kHeadSize)));
   return HasKnownFormat(AsBytes(head));

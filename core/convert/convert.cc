@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <functional>
 
-#include "core/base/module_id.h"
 #include "core/base/status_macros.h"
-#include "core/convert/source.h"
+#include "core/convert/formats.h"
 
 namespace telesym {
 namespace {
@@ -13,14 +12,22 @@ namespace {
 struct Input {
   absl::string_view name;
   std::unique_ptr<Source> source;
+  FileFacts facts;
 };
 
-void AddSpellings(FileFacts& facts) {
-  const absl::StatusOr<ModuleId> id = ModuleId::Parse(facts.id());
-  if (!id.ok() || id->kind() != ModuleId::Kind::kGnu) return;
-  for (const std::optional<ModuleId>& spelling : {PaddedSpelling(*id), BreakpadSpelling(*id)}) {
-    if (spelling && *spelling != *id) facts.add_aliases(spelling->ToString());
+Siblings SiblingsOf(std::span<const Input> inputs) {
+  Siblings siblings;
+  for (const Input& input : inputs) {
+    for (const std::string& key : input.facts.provides()) {
+      siblings.providers.try_emplace(key, input.source.get());
+    }
+    if (input.facts.supplement()) continue;
+    if (siblings.architecture.empty()) siblings.architecture = input.facts.architecture();
+    const Source::Anchors anchors = input.source->FindAnchors();
+    if (!siblings.load_address) siblings.load_address = anchors.load_address;
+    if (!siblings.kernel_stext) siblings.kernel_stext = anchors.kernel_stext;
   }
+  return siblings;
 }
 
 // patchelf may grow a segment, so only the distance from offset to address has to agree.
@@ -51,25 +58,35 @@ void AddLayout(std::span<const Input> inputs, IndexBuilder& builder) {
 
 }  // namespace
 
-absl::StatusOr<FileFacts> Inspect(Bytes file) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<Source> source, OpenSource(file));
-  FileFacts facts = source->Facts();
-  if (facts.id().empty()) facts.set_id(ModuleId::OfContent(file).ToString());
-  AddSpellings(facts);
-  return facts;
+absl::Status WriteMember(Bytes file, int member, const File& out) {
+  ASSIGN_OR_RETURN(const auto sources, OpenSources(file));
+  return sources[0]->WriteMember(member, out);
+}
+
+absl::Status Rewrite(Bytes file, const File& out) {
+  ASSIGN_OR_RETURN(const auto sources, OpenSources(file));
+  return sources[0]->Rewrite(out);
 }
 
 absl::Status Convert(std::span<const NamedBytes> files, const File& out) {
   std::vector<Input> inputs;
   for (const NamedBytes& file : files) {
-    ASSIGN_OR_RETURN(auto source, About(file.name, OpenSource(file.bytes)));
-    inputs.push_back({file.name, std::move(source)});
+    ASSIGN_OR_RETURN(auto sources, About(file.name, OpenSources(file.bytes)));
+    for (std::unique_ptr<Source>& source : sources) {
+      FileFacts facts = source->Facts();
+      inputs.push_back({file.name, std::move(source), std::move(facts)});
+    }
   }
-  std::ranges::stable_sort(inputs, std::greater(),
-                           [](const Input& input) { return input.source->DebugInfoSize(); });
+  std::ranges::stable_sort(inputs, std::greater(), [](const Input& input) {
+    return std::pair(!input.facts.supplement(), input.source->DebugInfo());
+  });
+  const Siblings siblings = SiblingsOf(inputs);
+  const std::span own(inputs.begin(), std::ranges::find_if(inputs, [](const Input& input) {
+                        return input.facts.supplement();
+                      }));
 
   IndexBuilder builder;
-  const auto warn = [&](const Input& input, const std::vector<std::string>& warnings) {
+  const auto warn = [&](const Input& input, const Source::Warnings& warnings) {
     for (const std::string& warning : warnings) {
       builder.AddWarning(absl::StrCat(input.name, ": ", warning));
     }
@@ -77,12 +94,12 @@ absl::Status Convert(std::span<const NamedBytes> files, const File& out) {
   };
   // Files of one build hold the same debug information, so another is read only to fill in for
   // what the richest lacks.
-  for (const Input& input : inputs) {
-    if (input.source->DebugInfoSize() == 0 || !warn(input, input.source->AddDebugInfo(builder)))
-      break;
+  for (const Input& input : own) {
+    if (input.source->DebugInfo().kind == SymbolSource::kNone) break;
+    if (!warn(input, input.source->AddDebugInfo(siblings, builder))) break;
   }
-  for (const Input& input : inputs) warn(input, input.source->AddSymbols(builder));
-  AddLayout(inputs, builder);
+  for (const Input& input : own) warn(input, input.source->AddSymbols(siblings, builder));
+  AddLayout(own, builder);
   return builder.Finish(out);
 }
 

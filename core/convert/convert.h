@@ -1,12 +1,15 @@
-// The two things done to untrusted files: finding out what one is, and indexing a build's.
+// What is done to untrusted files: finding out what one is, taking it apart, and indexing a
+// build's.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "core/base/bytes.h"
 #include "core/base/file.h"
+#include "core/base/module_id.h"
 #include "core/convert/file_facts.pb.h"
 
 namespace telesym {
@@ -14,19 +17,29 @@ namespace telesym {
 // Part of each stored index's name. Raise it whenever the same files would give other bytes.
 inline constexpr int kConverterVersion = 1;
 
-// Whether `bytes`, the start of a file, are of a format that Inspect knows, whole or not.
+// Every format but APK shows in this many leading bytes.
+inline constexpr size_t kHeadSize = 4096;
+
+// Whether a file, or its head, is of a format that Inspect knows, damaged or not.
 bool HasKnownFormat(Bytes bytes);
 
-// Fails with INVALID_ARGUMENT if the file is truncated, corrupt or of no known format.
-absl::StatusOr<FileFacts> Inspect(Bytes file);
+// `given_id` is for a file that carries no ID. Fails with INVALID_ARGUMENT if the file is
+// truncated, corrupt or of no known format, or if it has another ID, or needs one.
+absl::StatusOr<FileFacts> Inspect(Bytes file, const std::optional<ModuleId>& given_id = {});
+
+// Each writes to an empty file: one of the facts' `members`, or the file in the form to store if
+// the facts say `needs_rewriting`.
+absl::Status WriteMember(Bytes file, int member, const File& out);
+absl::Status Rewrite(Bytes file, const File& out);
 
 struct NamedBytes {
   std::string name;
   Bytes bytes;
 };
 
-// Merges one build's files into an index, written to the empty file `out`. Damage that leaves
-// something sound becomes a warning in the index. Ties go to the file that comes first.
+// Merges one build's files and their supplements into an index, written to the empty file `out`.
+// Damage that leaves something sound becomes a warning in the index. Ties go to the file that comes
+// first.
 absl::Status Convert(std::span<const NamedBytes> files, const File& out);
 
 }  // namespace telesym

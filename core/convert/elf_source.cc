@@ -29,11 +29,10 @@ class ElfSource final : public Source {
     if (file_.HasCode()) {
       facts.add_aliases(ModuleId::OfHeadTailLength(file_.bytes()).ToString());
       facts.add_contents("code");
-      facts.set_code_sha256(CodeDigest());
     }
     if (elf::SymbolTable::Find(file_, SHT_DYNSYM)) facts.add_contents("dynsym");
     if (elf::SymbolTable::Find(file_, SHT_SYMTAB)) facts.add_contents("symtab");
-    if (DebugInfoSize() != 0) facts.add_contents("dwarf");
+    if (DebugInfo().size != 0) facts.add_contents("dwarf");
     for (const AddressRange& range : code_.ranges()) {
       CodeRange& out = *facts.add_code_ranges();
       out.set_start(range.start);
@@ -43,17 +42,23 @@ class ElfSource final : public Source {
     return facts;
   }
 
+  void AddDigests(FileFacts& facts) const override {
+    if (file_.HasCode()) facts.set_code_sha256(CodeDigest());
+  }
+
   Layout FindLayout() const override {
     if (file_.HasCode()) return {LayoutSource::kBinary, elf::CodeSegments(file_)};
     return {LayoutSource::kInferred, elf::InferCodeSegments(file_)};
   }
 
-  uint64_t DebugInfoSize() const override {
+  Richness DebugInfo() const override {
     const elf::Section* info = elf::FindDebugSection(file_, "info");
-    return info == nullptr ? 0 : elf::InflatedSize(file_, *info);
+    if (info == nullptr) return {};
+    return {SymbolSource::kDwarf, elf::InflatedSize(file_, *info)};
   }
 
-  std::vector<std::string> AddDebugInfo(IndexBuilder& builder) const override {
+  std::vector<std::string> AddDebugInfo(const Siblings& /*siblings*/,
+                                        IndexBuilder& builder) const override {
     elf::Inflater inflater;
     dwarf::Sections sections;
     sections.order = file_.order();
@@ -67,7 +72,8 @@ class ElfSource final : public Source {
     return dwarf::AddDwarf(sections, code_, file_.architecture(), builder);
   }
 
-  std::vector<std::string> AddSymbols(IndexBuilder& builder) const override {
+  std::vector<std::string> AddSymbols(const Siblings& /*siblings*/,
+                                      IndexBuilder& builder) const override {
     builder.SetArchitecture(file_.architecture());
     for (const AddressRange& range : code_.ranges()) builder.AddCode(range);
     std::vector<std::string> warnings;

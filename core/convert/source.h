@@ -1,10 +1,13 @@
-// What `convert` needs of each file format, and the list of them.
+// What `convert` needs of each file format.
 #pragma once
 
+#include <compare>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "core/base/address.h"
 #include "core/base/bytes.h"
@@ -12,6 +15,19 @@
 #include "core/index/builder.h"
 
 namespace telesym {
+
+class Source;
+
+// What all the files of a conversion say, for a file that is not complete in itself.
+struct Siblings {
+  // The file that provides each key of FileFacts.
+  absl::flat_hash_map<std::string, const Source*> providers;
+  // The richest file's architecture, if any says.
+  std::string architecture;
+  // As in Source::Anchors.
+  std::optional<uint64_t> load_address;
+  std::optional<uint64_t> kernel_stext;
+};
 
 // One opened file.
 class Source {
@@ -22,20 +38,52 @@ class Source {
     std::vector<Segment> segments;
   };
 
+  // Linked addresses that other formats count from.
+  struct Anchors {
+    std::optional<uint64_t> load_address;  // Of the lowest load segment.
+    std::optional<uint64_t> kernel_stext;
+  };
+
+  struct Richness {
+    SymbolSource kind = SymbolSource::kNone;
+    uint64_t size = 0;  // In any unit that compares files of one kind.
+
+    auto operator<=>(const Richness&) const = default;
+  };
+
+  using Warnings = std::vector<std::string>;
+
   virtual ~Source() = default;
 
-  // Everything but the `sha256:` IDs. The ID is empty if the file carries none.
+  // What the format itself says. The ID is empty if the file carries none.
   virtual FileFacts Facts() const = 0;
+  // Sets the fields that take a pass over the whole file, which a conversion can do without.
+  virtual void AddDigests(FileFacts& /*facts*/) const {}
+  // False if no device could name the file by its content, so that it must be given an ID.
+  virtual bool ContentIsAnId() const { return true; }
+
   virtual Layout FindLayout() const { return {}; }
-  // How much debug information the file has, in any unit that compares files of one format.
-  virtual uint64_t DebugInfoSize() const = 0;
+  virtual Anchors FindAnchors() const { return {}; }
+  virtual Richness DebugInfo() const { return {}; }
 
-  // Each adds what is sound, and returns a sentence for each thing that was not.
-  virtual std::vector<std::string> AddDebugInfo(IndexBuilder& builder) const = 0;
-  virtual std::vector<std::string> AddSymbols(IndexBuilder& builder) const = 0;
+  // Each adds what is sound, and returns a sentence for each thing that was not. AddDebugInfo is
+  // called for the richest file, and for the next only if that one warned. AddSymbols is then
+  // called for every file. Neither is called for a supplement.
+  virtual Warnings AddDebugInfo(const Siblings& /*siblings*/, IndexBuilder& /*builder*/) const {
+    return {};
+  }
+  virtual Warnings AddSymbols(const Siblings& /*siblings*/, IndexBuilder& /*builder*/) const {
+    return {};
+  }
+
+  // Each writes to an empty file: one of the facts' `members`, or the file in the form to store if
+  // the facts say `needs_rewriting`.
+  virtual absl::Status WriteMember(int /*member*/, const File& /*out*/) const {
+    return absl::InvalidArgumentError("it has no members");
+  }
+  virtual absl::Status Rewrite(const File& /*out*/) const {
+    return absl::InvalidArgumentError("it has no other form");
+  }
 };
-
-// Recognises a file by its content. `bytes` must outlive the result.
-absl::StatusOr<std::unique_ptr<Source>> OpenSource(Bytes bytes);
 
 }  // namespace telesym

@@ -66,6 +66,7 @@ class IndexBuilder {
     tables_.properties.architecture = architecture;
   }
   void SetKernelStext(uint64_t address) { tables_.properties.kernel_stext = address; }
+  void SetAddressBase(AddressBase base) { tables_.properties.address_base = base; }
   // The index names the richest source that was noted.
   void NoteSource(SymbolSource source);
   void AddWarning(absl::string_view sentence);

@@ -11,7 +11,23 @@
 namespace telesym {
 
 // Ordered from poorest to richest.
-enum class SymbolSource : uint8_t { kNone, kDynamicSymbols, kSymbolTable, kDwarf };
+enum class SymbolSource : uint8_t {
+  kNone,
+  kDynamicSymbols,
+  kKallsyms,
+  kSymbolTable,
+  kGoTables,
+  kBreakpad,
+  kGsym,
+  kDwarf,
+};
+
+// What an index's addresses count from, where its files do not give addresses as linked.
+enum class AddressBase : uint8_t {
+  kLinked,
+  kLoadAddress,  // The lowest load segment's address, which is 0 in position-independent code.
+  kStext,        // Only the distance from Properties::kernel_stext means anything.
+};
 
 enum class LayoutSource : uint8_t { kNone, kBinary, kInferred, kBinariesDisagree };
 
@@ -76,7 +92,8 @@ struct Properties {
   uint8_t has_names = 0;
   uint8_t has_lines = 0;
   uint8_t has_inlined_frames = 0;
-  uint16_t padding = 0;
+  AddressBase address_base = AddressBase::kLinked;
+  uint8_t padding = 0;
 };
 
 struct Extent {

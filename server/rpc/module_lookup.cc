@@ -70,6 +70,14 @@ v1::SymbolSource ToApi(SymbolSource source) {
       return v1::SYMBOL_SOURCE_DYNAMIC_SYMBOLS;
     case SymbolSource::kSymbolTable:
       return v1::SYMBOL_SOURCE_SYMBOL_TABLE;
+    case SymbolSource::kKallsyms:
+      return v1::SYMBOL_SOURCE_KALLSYMS;
+    case SymbolSource::kGoTables:
+      return v1::SYMBOL_SOURCE_GO_TABLES;
+    case SymbolSource::kBreakpad:
+      return v1::SYMBOL_SOURCE_BREAKPAD;
+    case SymbolSource::kGsym:
+      return v1::SYMBOL_SOURCE_GSYM;
     case SymbolSource::kDwarf:
       return v1::SYMBOL_SOURCE_DWARF;
     default:

@@ -1,9 +1,22 @@
 #include "core/elf/layout.h"
 
+#include <elf.h>
+
 #include <algorithm>
 #include <bit>
 
 namespace telesym::elf {
+namespace {
+
+// A segment that opens with a section instead lies somewhere after the headers.
+bool HoldsElfHeader(const ElfFile& file, const LoadSegment& load) {
+  return (load.address & (load.alignment - 1)) == 0 &&
+         std::ranges::none_of(file.sections(), [&](const Section& section) {
+           return (section.flags & SHF_ALLOC) != 0 && section.range.Contains(load.address);
+         });
+}
+
+}  // namespace
 
 std::vector<Segment> CodeSegments(const ElfFile& file) {
   std::vector<Segment> segments;
@@ -16,10 +29,12 @@ std::vector<Segment> CodeSegments(const ElfFile& file) {
 
 // objcopy rewrites offsets but keeps addresses, sizes and alignments. A linker puts each segment at
 // the first offset that is congruent to its address, so the offsets follow, except in a kernel,
-// among several executable segments, and after a writable one, whose size in the file is lost.
+// among several executable segments, after a writable one, whose size in the file is lost, and
+// where the first segment does not start the file.
 std::vector<Segment> InferCodeSegments(const ElfFile& debug_file) {
   if (IsKernel(debug_file) ||
-      std::ranges::count(debug_file.segments(), true, &LoadSegment::executable) != 1) {
+      std::ranges::count(debug_file.segments(), true, &LoadSegment::executable) != 1 ||
+      !HoldsElfHeader(debug_file, debug_file.segments().front())) {
     return {};
   }
   uint64_t end = 0;
@@ -27,11 +42,6 @@ std::vector<Segment> InferCodeSegments(const ElfFile& debug_file) {
     if (load.writable || !std::has_single_bit(load.alignment)) break;
     const uint64_t offset = end + ((load.address - end) & (load.alignment - 1));
     if (load.executable) {
-      // Only the segment that holds the ELF header can be at 0, and its first section is not.
-      const bool opens_with_section = std::ranges::any_of(
-          debug_file.sections(),
-          [&](const Section& s) { return s.IsCode() && s.range.start == load.address; });
-      if (offset == 0 && opens_with_section) break;
       return {{FileOffset{offset}, VirtualAddress{load.address}, load.memory_size}};
     }
     end = offset + load.memory_size;

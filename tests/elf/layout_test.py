@@ -77,6 +77,15 @@ def test_the_layout_of_several_code_segments_is_not_guessed(shop, toolchain):
     assert places(shop.at(program, far)) == [place("far", "far.c")]
 
 
+def test_the_layout_is_not_guessed_when_the_headers_are_not_loaded(shop):
+    program = shop.build(f"{TARGETS['x86_64']} -static -DLARGE -Wl,--nmagic", "chain.c")
+    shop.upload(program.copy("debug", "--only-keep-debug"))
+    offset = program.offset(program.call("probe_inner").address)
+    assert shop.at_offset(program, offset)["status"] == "LAYOUT_UNKNOWN"
+    shop.upload(program.path)
+    assert places(shop.at_offset(program, offset)) == INNER
+
+
 def test_addresses_outside_the_code_are_out_of_range(shop):
     program = shop.serve(GCC, "chain.c")
     for address in (0, program.path.stat().st_size - 1, 2**63, 2**64 - 1):

@@ -68,8 +68,9 @@ def symbols(elf: Path) -> list[Symbol]:
 
 def copy_only_dwarf(elf: Path, copy: Path) -> None:
     """With a symbol table at hand, llvm-symbolizer would prefer its names to DWARF's."""
-    keep = ["--strip-all", "--keep-section=.debug_*", "--remove-section=.rela*"]
-    tool("objcopy", *keep, "--decompress-debug-sections", elf, copy)
+    keep = ["--strip-all", "--keep-section=.debug_*", "--decompress-debug-sections"]
+    drop = ["--remove-section=.rela*", "--remove-section=.dynsym", "--allow-broken-links"]
+    tool("objcopy", *keep, *drop, elf, copy)
 
 
 def symbolize(elf: Path, addresses: Iterable[int]) -> list[Chain]:

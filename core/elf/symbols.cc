@@ -53,7 +53,8 @@ absl::Status AddSymbols(const ElfFile& file, const SymbolTable& table, IndexBuil
     Symbol symbol = {entry->name.substr(0, entry->name.find('@')),
                      {start, section.end},
                      /*nearest=*/entry->size == 0,
-                     Preference(*entry)};
+                     Preference(*entry),
+                     /*indirect=*/entry->type == STT_GNU_IFUNC};
     if (entry->size == 0 && !dynamic) {
       sizeless.push_back(symbol);
       continue;

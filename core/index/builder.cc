@@ -49,6 +49,8 @@ uint32_t IndexBuilder::AddFunction(const Name& name, AddressRange range, uint32_
       .size = static_cast<uint32_t>(range.size()),
       .declaration_line = name.declaration_line,
       .marks = marks,
+      .is_entry = 0,
+      .is_indirect = 0,
       .linkage_name = name.linkage,
   });
   tables_.qualified_names.push_back(name.qualified);
@@ -109,7 +111,8 @@ void IndexBuilder::AddSymbol(const Symbol& symbol) {
   const index_format::StringRef ref = {static_cast<uint32_t>(symbol_names_.size()),
                                        static_cast<uint32_t>(name.size())};
   symbol_names_.append(name.data(), name.size());
-  symbols_.push_back({symbol.range, ref, symbol.nearest, symbol.preference, kNoScope});
+  symbols_.push_back(
+      {symbol.range, ref, symbol.nearest, symbol.preference, symbol.indirect, kNoScope});
 }
 
 void IndexBuilder::SetLayout(LayoutSource source, std::vector<Segment> segments) {
@@ -130,6 +133,8 @@ absl::Status IndexBuilder::Finish(const File& out) {
   DropGhostFunctions();
   CompleteFunctions();
   Merge();
+  MarkEntries();
+  AddRemainingSymbols();
   rows_ = std::vector<PendingRow>();
   return WriteIndex(tables_, qualified_names_, out);
 }

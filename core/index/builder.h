@@ -25,6 +25,8 @@ struct Symbol {
   bool nearest = false;
   // Among symbols at one address, the highest names it.
   uint8_t preference = 0;
+  // A GNU indirect function: the code only chooses the real one.
+  bool indirect = false;
 };
 
 // An address is answered by a function if one covers it, else by a symbol, with loose lines if
@@ -69,6 +71,7 @@ class IndexBuilder {
   void SetAddressBase(AddressBase base) { tables_.properties.address_base = base; }
   // The index names the richest source that was noted.
   void NoteSource(SymbolSource source);
+  SymbolSource richest_source() const { return tables_.properties.symbol_source; }
   void AddWarning(absl::string_view sentence);
 
   // Writes the index to the empty file `out`. Call it once.
@@ -97,6 +100,7 @@ class IndexBuilder {
     index_format::StringRef name;  // In symbol_names_.
     bool nearest;
     uint8_t preference;
+    bool indirect;
     uint32_t scope;  // kNoScope until it first answers for an address.
   };
 
@@ -112,6 +116,10 @@ class IndexBuilder {
   void Merge();
   void CopyRows(const Run& run, AddressRange range, uint32_t scope_if_loose);
   void CopySymbol(PendingSymbol& symbol, AddressRange range, std::span<const Run> loose);
+  // The last steps, in entries.cc.
+  void MarkEntries();
+  void AddRemainingSymbols();
+  uint32_t OwnFile(const Run& run) const;
 
   IndexTables tables_;
   StringPool qualified_names_;
@@ -124,6 +132,7 @@ class IndexBuilder {
   Run* open_run_ = nullptr;
   std::vector<PendingRow> rows_;
   std::vector<PendingSymbol> symbols_;
+  std::vector<PendingSymbol> aliases_;  // Those that KeepOneSymbolPerRange took out.
   std::string symbol_names_;
   absl::flat_hash_set<uint64_t> folded_;
 };

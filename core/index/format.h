@@ -145,12 +145,15 @@ struct StringRef {
 
 enum Mark : uint32_t { kNearest = 1, kFolded = 2 };
 
-// One contiguous part of a function or, with no start and size, a function as inlined.
+// One contiguous part of a function or, with no start and size, a function as inlined. A record
+// that no scope names is a symbol that lost its addresses to another name.
 struct Function {
   uint64_t start;
   uint32_t size;
   uint32_t declaration_line : 26;
-  uint32_t marks : 6;
+  uint32_t marks : 4;
+  uint32_t is_entry : 1;     // A search by name may give this record.
+  uint32_t is_indirect : 1;  // The name is a GNU indirect function's.
   StringRef linkage_name;
 };
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <utility>
 
 #include "core/base/status_macros.h"
 
@@ -150,6 +151,33 @@ void Index::Lookup(std::span<const VirtualAddress> addresses, std::span<Location
           group[i].row < rows_.size() ? rows_[group[i].row] : Location{format::kOutOfRange, {}};
       if (HasFrames(location)) __builtin_prefetch(&scopes_[location.scope]);
     }
+  }
+}
+
+void Index::ForEachRow(absl::FunctionRef<bool(AddressRange, Location)> visit) const {
+  // Pages, rows and addresses only ever advance, so forged tables cannot be walked twice.
+  uint64_t page = 0;
+  uint32_t row = 0;
+  uint64_t reached = 0;
+  for (const format::Region& region : regions_) {
+    const uint64_t end = region.start + region.size;
+    if (region.start < reached || end <= region.start || region.first_page != page) return;
+    reached = region.start;
+    Location location;
+    const auto reach = [&](uint64_t address) {
+      if (address <= reached) return true;
+      return visit({std::exchange(reached, address), address}, location);
+    };
+    const uint64_t last_page = (region.size - 1) >> header_.page_shift;
+    for (uint64_t i = 0; i <= last_page; ++i, ++page) {
+      if (page + 1 >= pages_.size() || pages_[page + 1] > rows_.size()) return;
+      for (; row < pages_[page + 1]; ++row) {
+        const uint64_t into = (i << header_.page_shift) + row_starts_[row];
+        if (!reach(region.start + std::min(into, region.size))) return;
+        location = rows_[row];
+      }
+    }
+    if (!reach(end)) return;
   }
 }
 

@@ -12,6 +12,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "core/base/file.h"
 #include "core/base/mapped_memory.h"
@@ -32,6 +33,10 @@ class Index {
   // Finds each address, overlapping their cache misses. The spans have one size.
   void Lookup(std::span<const VirtualAddress> addresses, std::span<Location> locations) const;
 
+  // Calls visit(range, location) for each row, by address, until it returns false. The ranges are
+  // never empty and never overlap.
+  void ForEachRow(absl::FunctionRef<bool(AddressRange, Location)> visit) const;
+
   bool HasFrames(Location location) const { return location.scope < scopes_.size(); }
 
   // Calls visit(function, position) for each frame, innermost first.
@@ -44,6 +49,7 @@ class Index {
     }
   }
 
+  index_format::Scope ScopeAt(uint32_t scope) const { return At(scopes_, scope); }
   index_format::Function FunctionAt(uint32_t function) const { return At(functions_, function); }
   absl::string_view LinkageName(uint32_t function) const {
     return Resolve(strings_, At(functions_, function).linkage_name);

@@ -52,8 +52,11 @@ void IndexBuilder::KeepOneSymbolPerRange() {
     const PendingSymbol* last = kept == 0 ? nullptr : &symbols_[kept - 1];
     if (last == nullptr || last->range != symbol.range) {
       symbols_[kept++] = symbol;
-    } else if (!folded_.contains(symbol.range.start) &&
-               NameDifferentFunctions(SymbolName(*last), SymbolName(symbol))) {
+      continue;
+    }
+    aliases_.push_back(symbol);
+    if (!folded_.contains(symbol.range.start) &&
+        NameDifferentFunctions(SymbolName(*last), SymbolName(symbol))) {
       MarkFolded(symbol.range.start);
     }
   }

@@ -42,6 +42,10 @@ Json ToJson(const Finding& finding) {
   if (finding.layout_source != v1::LAYOUT_SOURCE_UNSPECIFIED) {
     json["layout_source"] = Name(finding.layout_source);
   }
+  if (const v1::MemberResult* member = finding.member) {
+    if (!member->name().empty()) json["member"] = ValidUtf8(member->name());
+    if (!member->result().id().empty()) json["member_id"] = ValidUtf8(member->result().id());
+  }
   const Origin origin = finding.origin.value_or(Origin());
   if (!origin.module_id.empty()) json["module_id"] = ValidUtf8(origin.module_id);
   if (!origin.path.empty()) {
@@ -66,18 +70,33 @@ std::string Describe(const client::Frame& frame, std::optional<uint32_t> offset)
   return text;
 }
 
+// The end of an address's last line. A library has no name if its APK is not stored.
+std::string InMember(const v1::MemberResult* member) {
+  if (member == nullptr) return "";
+  const std::string& name = member->name().empty() ? member->result().id() : member->name();
+  return name.empty() ? "" : " in " + Printable(name);
+}
+
 }  // namespace
 
 Finding Find(uint64_t address, const client::ModuleAnswers& module, size_t index) {
   Finding finding;
   finding.address = address;
-  if (module.ok()) {
-    finding.answer = module[index];
-    finding.status = Name(finding.answer->status());
-    finding.layout_source = module.result().layout_source();
-  } else {
+  if (!module.ok()) {
     finding.status = Name(module.result().status());
     finding.message = module.result().message();
+    return finding;
+  }
+  const client::Answer answer = module[index];
+  finding.status = Name(answer.status());
+  finding.member = answer.member();
+  const v1::ModuleResult& result =
+      finding.member == nullptr ? module.result() : finding.member->result();
+  if (answer.status() == v1::ADDRESS_STATUS_MEMBER_FAILED) {
+    finding.message = result.message();
+  } else {
+    finding.answer = answer;
+    finding.layout_source = result.layout_source();
   }
   return finding;
 }
@@ -101,14 +120,15 @@ void AnswerPrinter::AddText(const Finding& finding) {
     label = absl::StrCat("  ", label, origin->path.empty() ? "" : "  +" + Hex(origin->file_offset));
   }
   if (!finding.answer || finding.answer->frames().empty()) {
-    absl::StrAppend(&text_, label, "  ", finding.status, "\n");
+    absl::StrAppend(&text_, label, "  ", finding.status, InMember(finding.member), "\n");
     return;
   }
   size_t remaining = finding.answer->frames().size();
   for (const client::Frame frame : finding.answer->frames()) {
     std::optional<uint32_t> offset;
     if (--remaining == 0) offset = finding.answer->function_offset();
-    absl::StrAppend(&text_, label, "  ", Describe(frame, offset), "\n");
+    absl::StrAppend(&text_, label, "  ", Describe(frame, offset),
+                    offset ? InMember(finding.member) : "", "\n");
     label.assign(label.size(), ' ');
   }
 }

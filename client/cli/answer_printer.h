@@ -22,6 +22,8 @@ struct Finding {
   uint64_t address = 0;
   std::optional<Origin> origin;
   std::string status;
+  // The library that holds the address, if it is in an APK.
+  const v1::MemberResult* member = nullptr;
   // Why the address was not looked up. If it was, there is an `answer`.
   absl::string_view message;
   std::optional<client::Answer> answer;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
@@ -50,6 +51,18 @@ std::string Name(v1::LayoutSource source) {
 
 std::string Name(v1::SymbolSource source) {
   return ShortName(v1::SymbolSource_Name(source), "SYMBOL_SOURCE_", source);
+}
+
+std::string Name(const v1::MissingSupplements& missing) {
+  const std::string& kind = missing.kind();
+  if (kind == "debuglink") return "its debug file";
+  if (kind == "dwo") return Count(missing.count(), ".dwo file") + " or a .dwp";
+  if (kind == "dwz" && missing.count() == 1) return "a dwz file";
+  return Count(missing.count(), kind + " file");
+}
+
+bool HasOwnCode(const v1::Build& build) {
+  return !build.supplement() && !absl::StartsWith(build.id(), "apk:");
 }
 
 absl::StatusOr<std::string> JsonLine(const google::protobuf::Message& message) {

@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "google/protobuf/message.h"
+#include "telesym/v1/artifacts.pb.h"
 #include "telesym/v1/module.pb.h"
 #include "telesym/v1/symbolizer.pb.h"
 
@@ -28,6 +29,12 @@ std::string Name(v1::ModuleStatus status);
 std::string Name(v1::AddressStatus status);
 std::string Name(v1::LayoutSource source);
 std::string Name(v1::SymbolSource source);
+
+// "a dwz file", "3 .dwo files or a .dwp", "its debug file".
+std::string Name(const v1::MissingSupplements& missing);
+
+// False for a supplement and for an APK, of which it makes no sense to ask whether they have lines.
+bool HasOwnCode(const v1::Build& build);
 
 // One line of JSON with the .proto file's field names.
 absl::StatusOr<std::string> JsonLine(const google::protobuf::Message& message);

@@ -60,6 +60,12 @@ class Answer {
   uint32_t function_size() const { return ok() ? outermost().size : 0; }
   uint32_t function_offset() const { return ok() ? columns().function_offsets(index_) : 0; }
 
+  // The library of an APK that holds the address, else null. MEMBER_FAILED always has one.
+  const v1::MemberResult* member() const {
+    if (columns().members().empty() || columns().members(index_) == 0) return nullptr;
+    return &columns().result().members(columns().members(index_) - 1);
+  }
+
  private:
   const v1::ModuleColumns& columns() const { return part_->columns; }
   bool ok() const { return status() == v1::ADDRESS_STATUS_OK; }
@@ -78,6 +84,7 @@ class ModuleAnswers {
   // `parts` cover the module's addresses in order, or are one part whose status is not OK.
   explicit ModuleAnswers(std::vector<Part> parts) : parts_(std::move(parts)) {}
 
+  // Its `members` are those of all the addresses.
   const v1::ModuleResult& result() const { return parts_.front().columns.result(); }
   bool ok() const { return result().status() == v1::MODULE_STATUS_OK; }
 

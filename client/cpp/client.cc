@@ -1,5 +1,7 @@
 #include "client/cpp/client.h"
 
+#include <unistd.h>
+
 #include <utility>
 
 #include "client/cpp/connection.h"
@@ -8,6 +10,43 @@
 #include "core/base/text.h"
 
 namespace telesym::client {
+namespace {
+
+// Makes a unary call again while its response is `unfinished`, since the daemon waits for a minute
+// at most. If time runs out, the last response stands.
+template <typename Response>
+absl::StatusOr<Response> CallUntilDone(const Connection& connection, absl::string_view method,
+                                       const Message& request,
+                                       absl::FunctionRef<bool(const Response&)> unfinished) {
+  const absl::Time deadline = connection.Deadline();
+  Response response;
+  RETURN_IF_ERROR(connection.Call(method, request, response, deadline));
+  for (Backoff backoff; unfinished(response) && backoff.Pause(deadline);) {
+    Response later;
+    const absl::Status status = connection.Call(method, request, later, deadline);
+    if (absl::IsDeadlineExceeded(status)) break;
+    RETURN_IF_ERROR(status);
+    response = std::move(later);
+  }
+  return response;
+}
+
+absl::Status TryExport(const Connection& connection, const v1::ExportBuildRequest& request,
+                       const File& out) {
+  if (ftruncate(out.fd(), 0) != 0 || lseek(out.fd(), 0, SEEK_SET) != 0) {
+    return ErrnoError("cannot empty the file to export to");
+  }
+  const std::unique_ptr<Stream> stream =
+      connection.transport().Open("ArtifactService/ExportBuild", connection.Deadline());
+  // If these fail, the stream's status says why.
+  if (stream->Write(request, connection.Deadline())) stream->WritesDone(connection.Deadline());
+  for (v1::ExportBuildResponse response; stream->Read(response, connection.Deadline());) {
+    RETURN_IF_ERROR(out.Write(AsBytes(response.data())));
+  }
+  return stream->Finish(connection.Deadline());
+}
+
+}  // namespace
 
 absl::StatusOr<Client> Client::Create(ClientOptions options) {
   ASSIGN_OR_RETURN(std::unique_ptr<Transport> transport, NewGrpcTransport(options.server));
@@ -25,24 +64,36 @@ absl::StatusOr<std::vector<ModuleAnswers>> Client::Symbolize(
   });
 }
 
+absl::StatusOr<v1::FindFunctionResponse> Client::FindFunction(
+    v1::FindFunctionRequest request) const {
+  request.set_id(ValidUtf8(request.id()));
+  request.set_name(ValidUtf8(request.name()));
+  return CallUntilDone<v1::FindFunctionResponse>(
+      *connection_, "SymbolizerService/FindFunction", request,
+      [](const v1::FindFunctionResponse& response) {
+        const v1::ModuleStatus status = response.result().status();
+        return status == v1::MODULE_STATUS_PENDING || status == v1::MODULE_STATUS_UNAVAILABLE;
+      });
+}
+
 absl::StatusOr<v1::Build> Client::GetBuild(absl::string_view id, bool wait) const {
-  const absl::Time deadline = connection_->Deadline();
   v1::GetBuildRequest request;
   request.set_id(ValidUtf8(id));
   request.set_wait(wait);
-  v1::GetBuildResponse response;
-  RETURN_IF_ERROR(connection_->Call("ArtifactService/GetBuild", request, response, deadline));
-  // The daemon waits for a minute at most.
-  for (Backoff backoff; wait && response.build().index().status() == v1::MODULE_STATUS_PENDING &&
-                        backoff.Pause(deadline);) {
-    v1::GetBuildResponse later;
-    const absl::Status status =
-        connection_->Call("ArtifactService/GetBuild", request, later, deadline);
-    if (absl::IsDeadlineExceeded(status)) break;
-    RETURN_IF_ERROR(status);
-    response = std::move(later);
-  }
+  const auto pending = [wait](const v1::GetBuildResponse& response) {
+    return wait && response.build().index().status() == v1::MODULE_STATUS_PENDING;
+  };
+  ASSIGN_OR_RETURN(v1::GetBuildResponse response,
+                   CallUntilDone<v1::GetBuildResponse>(*connection_, "ArtifactService/GetBuild",
+                                                       request, pending));
   return std::move(*response.mutable_build());
+}
+
+absl::Status Client::ExportBuild(absl::string_view id, const File& out) const {
+  v1::ExportBuildRequest request;
+  request.set_id(ValidUtf8(id));
+  return connection_->Retry(connection_->Deadline(),
+                            [&] { return TryExport(*connection_, request, out); });
 }
 
 absl::Status Client::ListBuilds(absl::FunctionRef<absl::Status(const v1::Build&)> visit) const {

@@ -17,6 +17,7 @@
 #include "client/cpp/answers.h"
 #include "client/cpp/options.h"
 #include "client/cpp/session.h"
+#include "core/base/file.h"
 #include "telesym/v1/artifacts.pb.h"
 
 namespace telesym::client {
@@ -39,18 +40,27 @@ class Client {
   absl::StatusOr<std::vector<ModuleAnswers>> Symbolize(std::span<const v1::Module> modules,
                                                        const SymbolizeOptions& options = {}) const;
 
+  // The result is still PENDING or UNAVAILABLE only if the timeout has run out.
+  absl::StatusOr<v1::FindFunctionResponse> FindFunction(v1::FindFunctionRequest request) const;
+
   // For a caller that makes many lookups. It may outlive the client.
   Session NewSession() const { return Session(connection_); }
 
   // Stores the file at `path`, sending only what the daemon lacks. An error starts with the path.
+  // The response is the same whether or not the daemon had the file, but for `already_stored`.
   absl::StatusOr<v1::UploadResponse> Upload(const std::string& path,
                                             const UploadOptions& options = {}) const;
+  // The same for an open file, which needs `options.name`. An error does not name the file.
+  absl::StatusOr<v1::UploadResponse> Upload(const File& file, const UploadOptions& options) const;
 
   // With `wait`, the index is still PENDING only if the timeout has run out.
   absl::StatusOr<v1::Build> GetBuild(absl::string_view id, bool wait = false) const;
 
   // Visits every build, until `visit` fails. Each page has the whole timeout.
   absl::Status ListBuilds(absl::FunctionRef<absl::Status(const v1::Build&)> visit) const;
+
+  // Makes the build's Gsym file the contents of `out`, a regular file, which each attempt empties.
+  absl::Status ExportBuild(absl::string_view id, const File& out) const;
 
   // Returns the deleted build's own ID, as `id` may be an alias.
   absl::StatusOr<std::string> DeleteBuild(absl::string_view id) const;

@@ -26,6 +26,21 @@ void MakeRoom(std::vector<T>& table, size_t more) {
   if (needed > table.capacity()) table.reserve(std::max(needed, 2 * table.capacity()));
 }
 
+absl::Status CheckMembers(const v1::ModuleColumns& module) {
+  const std::string& statuses = module.statuses();
+  const size_t count = module.result().members_size();
+  const bool numbered = count > 0 || !module.members().empty();
+  if (numbered && !AllOfSize(statuses.size(), module.members())) {
+    return MalformedReply("it does not have one member for each address");
+  }
+  if (!AllBelow(module.members(), count + 1)) return MalformedReply("a member was never sent");
+  for (size_t i = 0; (i = statuses.find(v1::ADDRESS_STATUS_MEMBER_FAILED, i)) < statuses.size();
+       ++i) {
+    if (!numbered || module.members(i) == 0) return MalformedReply("a failed member is not named");
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status MalformedReply(absl::string_view cause) {
@@ -92,7 +107,7 @@ absl::Status Tables::Check(const v1::ModuleColumns& module, size_t address_count
       !AllBelow(module.frame_files(), strings_.size())) {
     return MalformedReply("a frame's function or file was never sent");
   }
-  return absl::OkStatus();
+  return CheckMembers(module);
 }
 
 size_t Tables::memory_size() const {

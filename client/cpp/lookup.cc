@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/time/clock.h"
 #include "client/cpp/connection.h"
 #include "core/base/status_macros.h"
@@ -29,6 +30,7 @@ struct ModuleState {
     // One string that is not UTF-8 would fail the whole request.
     header.set_id(ValidUtf8(header.id()));
     header.set_name(ValidUtf8(header.name()));
+    if (header.has_library()) header.mutable_library()->set_id(ValidUtf8(header.library().id()));
   }
 
   bool WorthAskingAgain() const {
@@ -152,6 +154,18 @@ class Lookup {
   size_t max_modules_ = kMaxModules;
 };
 
+// Completes the first part's list of members. Its own keep their numbers.
+void GatherMembers(std::vector<Part>& parts) {
+  v1::ModuleResult& first = *parts.front().columns.mutable_result();
+  absl::flat_hash_set<uint64_t> offsets;
+  for (const v1::MemberResult& member : first.members()) offsets.insert(member.file_offset());
+  for (const Part& part : std::span(parts).subspan(1)) {
+    for (const v1::MemberResult& member : part.columns.result().members()) {
+      if (offsets.insert(member.file_offset()).second) *first.add_members() = member;
+    }
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<ModuleAnswers>> LookUp(std::span<const v1::Module> modules,
@@ -163,6 +177,7 @@ absl::StatusOr<std::vector<ModuleAnswers>> LookUp(std::span<const v1::Module> mo
   answers.reserve(states.size());
   for (ModuleState& state : states) {
     if (state.failure) state.parts.assign(1, *state.failure);
+    GatherMembers(state.parts);
     answers.emplace_back(std::move(state.parts));
   }
   return answers;

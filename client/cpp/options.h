@@ -42,8 +42,11 @@ struct UploadProgress {
 };
 
 struct UploadOptions {
-  // The name to store. By default it is the last part of the path.
+  // The name to store. By default it is the last part of the path. One that is too long for the
+  // API loses its middle.
   std::string name;
+  // The build ID, for a file that carries none. A file that carries another is refused.
+  std::string id;
   // Makes the file its build's only one.
   bool replace = false;
   // Returns once the build is indexed, rather than once the file is durable.

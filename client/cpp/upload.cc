@@ -5,11 +5,13 @@
 #include <optional>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/strip.h"
 #include "client/cpp/client.h"
 #include "client/cpp/connection.h"
 #include "core/base/file.h"
+#include "core/base/module_id.h"
 #include "core/base/sha256.h"
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
@@ -28,6 +30,16 @@ absl::Status FileChanged() {
       "the file changed while it was read; upload it once it is complete");
 }
 
+// The start of a name says which archive it is from, and the end which file it is.
+std::string StoredName(absl::string_view bytes) {
+  constexpr size_t kMaxSize = 1024;
+  // Leaves room for the dots, and for mending a character that is cut at either side.
+  constexpr size_t kKept = kMaxSize / 2 - 12;
+  std::string name = ValidUtf8(bytes);
+  if (name.size() <= kMaxSize) return name;
+  return ValidUtf8(name.replace(kKept, name.size() - 2 * kKept, "..."));
+}
+
 class Uploader {
  public:
   Uploader(const Client& client, const Connection& connection, const File& file,
@@ -41,6 +53,10 @@ class Uploader {
   absl::StatusOr<v1::UploadResponse> Run() {
     ASSIGN_OR_RETURN(const uint64_t size, file_.Size());
     header_.set_size(size);
+    if (!options_.id.empty()) {
+      ASSIGN_OR_RETURN(const ModuleId id, ModuleId::Parse(options_.id));
+      header_.set_id(id.ToString());
+    }
     ASSIGN_OR_RETURN(*header_.mutable_sha256(), Digest());
     ASSIGN_OR_RETURN(v1::UploadResponse response, Store());
     for (v1::Build& build : *response.mutable_builds()) {
@@ -109,15 +125,36 @@ class Uploader {
     if (!missing.missing_ids().empty()) return std::nullopt;
 
     Report(Phase::kIndexing, header_.size());
-    absl::StatusOr<v1::Build> build = client_.GetBuild(alias, options_.wait);
-    // It was deleted just now, or is in several builds, which only an upload's response can list.
-    if (absl::IsNotFound(build.status()) || absl::IsFailedPrecondition(build.status())) {
+    absl::StatusOr<v1::UploadResponse> response =
+        Describe(header_.id().empty() ? alias : header_.id());
+    // A build is gone or is not the one asked for. Or the file is in several, and only an upload's
+    // response can say which is its own.
+    if (absl::IsNotFound(response.status()) || absl::IsFailedPrecondition(response.status())) {
       return std::nullopt;
     }
+    return response;
+  }
+
+  // The response that sending the file would get, if it is in the build `id`.
+  absl::StatusOr<v1::UploadResponse> Describe(const std::string& id) const {
+    ASSIGN_OR_RETURN(const v1::Build build, client_.GetBuild(id, options_.wait));
+    if (!header_.id().empty() &&
+        (build.id() != header_.id() ||
+         std::ranges::count(build.files(), header_.sha256(), &v1::BuildFile::sha256) == 0)) {
+      return absl::NotFoundError("the file is in another build");
+    }
     v1::UploadResponse response;
-    ASSIGN_OR_RETURN(*response.add_builds(), std::move(build));
     // After a send, it is only the response that was lost.
     response.set_already_stored(!sent_);
+    *response.add_builds() = build;
+    absl::flat_hash_set<std::string> described;
+    for (const v1::BuildMember& member : build.members()) {
+      if (member.id().empty()) {
+        response.add_member_errors(absl::StrCat(member.name(), ": ", member.error()));
+      } else if (described.insert(member.id()).second) {
+        ASSIGN_OR_RETURN(*response.add_builds(), client_.GetBuild(member.id(), options_.wait));
+      }
+    }
     return response;
   }
 
@@ -167,14 +204,20 @@ class Uploader {
 absl::StatusOr<v1::UploadResponse> Client::Upload(const std::string& path,
                                                   const UploadOptions& options) const {
   ASSIGN_OR_RETURN(const File file, File::Open(path));
-  const std::string name = ValidUtf8(
-      options.name.empty() ? std::filesystem::path(path).filename().string() : options.name);
+  UploadOptions named = options;
+  if (named.name.empty()) named.name = std::filesystem::path(path).filename();
+  return About(path, Upload(file, named));
+}
+
+absl::StatusOr<v1::UploadResponse> Client::Upload(const File& file,
+                                                  const UploadOptions& options) const {
+  const std::string name = StoredName(options.name);
   absl::StatusOr<v1::UploadResponse> response =
       Uploader(*this, *connection_, file, options, name).Run();
   if (response.ok()) return response;
   // The daemon knows the file only by its name.
-  const absl::string_view cause = absl::StripPrefix(response.status().message(), name + ": ");
-  return About(path, absl::Status(response.status().code(), cause));
+  return absl::Status(response.status().code(),
+                      absl::StripPrefix(response.status().message(), name + ": "));
 }
 
 }  // namespace telesym::client

@@ -24,6 +24,10 @@ void AddIndex(const v1::IndexSummary& index, std::vector<Row>& rows) {
   rows.push_back({"Lines", YesNo(index.has_lines())});
   rows.push_back({"Inlined frames", YesNo(index.has_inlined_frames())});
   rows.push_back({"Index size", ByteSize(index.size())});
+  for (const v1::MissingSupplements& missing : index.missing()) {
+    const char* label = missing.count() == 1 ? " (ID " : " (first ID ";
+    rows.push_back({"Lacks", absl::StrCat(Name(missing), label, missing.first_id(), ")")});
+  }
   for (const std::string& warning : index.warnings()) rows.push_back({"Warning", warning});
 }
 
@@ -39,11 +43,25 @@ void AddFile(const v1::BuildFile& file, std::vector<Row>& rows) {
   rows.push_back({"Uploaded", absl::StrCat(time, " from ", file.uploader())});
 }
 
+void AddMember(const v1::BuildMember& member, std::vector<Row>& rows) {
+  rows.emplace_back();
+  rows.push_back({"Member", member.name()});
+  rows.push_back(member.id().empty() ? Row{"Refused", member.error()} : Row{"Build", member.id()});
+  rows.push_back(
+      {"Offset", member.has_file_offset() ? Hex(member.file_offset()) : "none (compressed)"});
+  rows.push_back({"Size", ByteSize(member.size())});
+}
+
 std::string Describe(const v1::Build& build) {
-  std::vector<Row> rows = {{"ID", build.id()}, {"Architecture", build.architecture()}};
+  std::vector<Row> rows = {{"ID", build.id()}};
+  if (!build.architecture().empty()) rows.push_back({"Architecture", build.architecture()});
   for (const std::string& alias : build.aliases()) rows.push_back({"Alias", alias});
-  AddIndex(build.index(), rows);
+  if (build.supplement()) rows.push_back({"Supplement", "it only completes other builds"});
+  if (HasOwnCode(build) || build.index().status() != v1::MODULE_STATUS_OK) {
+    AddIndex(build.index(), rows);
+  }
   for (const v1::BuildFile& file : build.files()) AddFile(file, rows);
+  for (const v1::BuildMember& member : build.members()) AddMember(member, rows);
   return Table(std::move(rows));
 }
 

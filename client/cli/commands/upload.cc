@@ -12,6 +12,7 @@
 #include "client/cli/format.h"
 #include "client/cli/progress_bar.h"
 #include "client/cpp/client.h"
+#include "core/base/module_id.h"
 #include "core/base/status_macros.h"
 
 namespace telesym::cli {
@@ -33,9 +34,17 @@ class Upload final : public Command {
  public:
   void Declare(Syntax& syntax) override {
     syntax.Operands("PATH", Syntax::Need::kRequired, paths_, "Files, and directories to search");
+    syntax.Option("--id", "ID", id_, "The build ID of a file that carries none");
     syntax.Flag("--no-wait", no_wait_, "Return once the files are stored, before they are indexed");
     syntax.Flag("--replace", replace_, "Drop the files that these builds had before");
     syntax.UseDaemon(absl::Minutes(10));
+  }
+
+  absl::Status Prepare() override {
+    if (id_.empty()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const ModuleId id, About("--id", ModuleId::Parse(id_)));
+    id_ = id.ToString();
+    return absl::OkStatus();
   }
 
   absl::Status Run(const client::ClientOptions& daemon) override {
@@ -67,16 +76,20 @@ class Upload final : public Command {
   absl::Status Send(const client::Client& client, const std::string& path) {
     ProgressBar bar(std::filesystem::path(path).filename());
     client::UploadOptions options;
+    options.id = id_;
     options.wait = !no_wait_;
     options.on_progress = [&](const client::UploadProgress& progress) { bar.Update(progress); };
     if (replace_) {
       // Only a build's first file replaces it, or the second would drop the first.
-      ASSIGN_OR_RETURN(const std::string id, IdOfFile(path));
+      ASSIGN_OR_RETURN(const std::string id, id_.empty() ? IdOfFile(path) : id_);
       options.replace = !builds_.contains(id);
     }
     ASSIGN_OR_RETURN(const v1::UploadResponse response, client.Upload(path, options));
     ++(response.already_stored() && !options.replace ? already_stored_ : uploaded_);
     for (const v1::Build& build : response.builds()) builds_[build.id()] = build;
+    for (const std::string& error : response.member_errors()) {
+      Fail(absl::InvalidArgumentError(absl::StrCat(path, "!/", error)));
+    }
     return absl::OkStatus();
   }
 
@@ -109,6 +122,7 @@ class Upload final : public Command {
   }
 
   std::vector<std::string> paths_;
+  std::string id_;
   bool no_wait_ = false;
   bool replace_ = false;
 

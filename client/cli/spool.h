@@ -1,0 +1,18 @@
+// Temporary files for bytes that must be read twice, or be complete before they are shown.
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "core/base/file.h"
+
+namespace telesym::cli {
+
+// An empty file with no name, in $TMPDIR or else /tmp.
+absl::StatusOr<File> NewSpool();
+
+// Copies `spool` to `path`, or to standard output if that is "-". A regular file appears whole or
+// not at all; a device or a pipe is written to, never replaced.
+absl::Status SaveSpool(const File& spool, const std::string& path);
+
+}  // namespace telesym::cli

@@ -10,7 +10,7 @@
 // Every batch starts with these two sources.
 enum { kTelesymUnmappedSource, kTelesymAnonymousSource, kTelesymFirstFileSource };
 
-// What addresses can lie in: one file, all anonymous memory, or nothing.
+// What addresses can lie in: one file, a library in an APK, all anonymous memory, or nothing.
 typedef struct {
   telesym_reason reason;
   // Owned. NULL unless the source is a file.

@@ -51,7 +51,7 @@ const char* telesym_reason_message(telesym_reason reason) {
     case TELESYM_REASON_ANONYMOUS:
       return "the address is in memory with no file, such as a heap, a stack or generated code";
     case TELESYM_REASON_NOT_ELF:
-      return "the address is in a file that is not an ELF program or library";
+      return "the address is in a file that is not an ELF program or library, nor an APK";
     case TELESYM_REASON_UNREADABLE:
       return "the mapped file's headers could not be read from disk or from memory; try as root";
     case TELESYM_REASON_NO_ID:

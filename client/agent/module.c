@@ -6,6 +6,7 @@
 #include "client/agent/mapped_file.h"
 #include "client/agent/mapped_memory.h"
 #include "client/agent/sha256.h"
+#include "client/agent/zip_id.h"
 
 static bool starts_with(const char* text, const char* prefix) {
   return strncmp(text, prefix, strlen(prefix)) == 0;
@@ -27,9 +28,8 @@ static bool is_device(const char* name) {
          (starts_with(name, "/dev/") && !starts_with(name, "/dev/shm/"));
 }
 
-static void set_id(telesym_module* module, const char* prefix, const uint8_t* bytes, size_t size) {
+static void set_id(char* out, const char* prefix, const uint8_t* bytes, size_t size) {
   static const char kDigits[] = "0123456789abcdef";
-  char* out = module->id;
   while (*prefix != '\0') *out++ = *prefix++;
   for (size_t i = 0; i < size; ++i) {
     *out++ = kDigits[bytes[i] >> 4];
@@ -44,7 +44,7 @@ static telesym_error read_headers(telesym_reader reader, telesym_module* module)
   module->reason = headers.reason;
   module->segments = headers.segments;
   module->segment_count = headers.segment_count;
-  set_id(module, "", headers.build_id, headers.build_id_size);
+  set_id(module->id, "", headers.build_id, headers.build_id_size);
   return error;
 }
 
@@ -61,11 +61,23 @@ static bool hash_head_tail_length(const telesym_mapped_file* file, telesym_modul
   telesym_sha256_add_big_endian(&hash, file->size);
   uint8_t digest[32];
   telesym_sha256_finish(&hash, digest);
-  set_id(module, "htl:", digest, 16);
+  set_id(module->id, "htl:", digest, 16);
   return true;
 }
 
+static void identify_zip(telesym_mapped_file* file, telesym_module* module) {
+  uint8_t digest[32];
+  bool hashed = telesym_zip_digest(file, digest);
+  if (hashed) set_id(module->id, "apk:", digest, 16);
+  module->reason = hashed ? TELESYM_REASON_OK : TELESYM_REASON_NOT_ELF;
+  module->may_hold_libraries = true;
+}
+
 static telesym_error identify_from_file(telesym_mapped_file* file, telesym_module* module) {
+  if (telesym_is_zip(file)) {
+    identify_zip(file, module);
+    return TELESYM_OK;
+  }
   if (file->size < sizeof(Elf64_Ehdr)) {
     module->reason = TELESYM_REASON_NOT_ELF;
     return TELESYM_OK;
@@ -89,6 +101,9 @@ static telesym_error identify_from_memory(telesym_maps* maps, telesym_module* mo
   bool sound;
   telesym_error close_error = telesym_mapped_memory_close(&memory, &sound);
   if (!sound) module->reason = TELESYM_REASON_UNREADABLE;
+  module->may_hold_libraries =
+      !telesym_is_vdso(&module->mapping) &&
+      (module->reason == TELESYM_REASON_UNREADABLE || module->reason == TELESYM_REASON_NOT_ELF);
   return read_error != TELESYM_OK ? read_error : close_error;
 }
 
@@ -105,15 +120,21 @@ static telesym_error identify(telesym_maps* maps, telesym_module* module) {
   return error;
 }
 
-telesym_error telesym_module_identify(telesym_maps* maps, const telesym_mapping* mapping,
-                                      telesym_module** module) {
+static telesym_module* new_module(const telesym_mapping* mapping, size_t path_length) {
   size_t name_size = strlen(mapping->name) + 1;
-  size_t path_length = telesym_mapped_file_path_length(maps->process, mapping);
   telesym_module* fresh = calloc(1, sizeof *fresh + name_size + path_length + 1);
-  if (fresh == NULL) return TELESYM_ERROR_OUT_OF_MEMORY;
+  if (fresh == NULL) return NULL;
   fresh->mapping = *mapping;
   fresh->mapping.name = memcpy(fresh->strings, mapping->name, name_size);
   fresh->path = memcpy(fresh->strings + name_size, mapping->name, path_length);
+  return fresh;
+}
+
+telesym_error telesym_module_identify(telesym_maps* maps, const telesym_mapping* mapping,
+                                      telesym_module** module) {
+  telesym_module* fresh =
+      new_module(mapping, telesym_mapped_file_path_length(maps->process, mapping));
+  if (fresh == NULL) return TELESYM_ERROR_OUT_OF_MEMORY;
   telesym_error error = identify(maps, fresh);
   if (error == TELESYM_OK) {
     *module = fresh;
@@ -123,12 +144,36 @@ telesym_error telesym_module_identify(telesym_maps* maps, const telesym_mapping*
   return error;
 }
 
+telesym_module* telesym_module_of_library(const telesym_module* apk,
+                                          telesym_embedded_library* library) {
+  telesym_module* module = new_module(&apk->mapping, strlen(apk->path));
+  if (module == NULL) return NULL;
+  telesym_elf_headers* headers = &library->headers;
+  bool alone = apk->reason != TELESYM_REASON_OK;
+  if (!alone) memcpy(module->id, apk->id, sizeof module->id);
+  set_id(alone ? module->id : module->library_id, "", headers->build_id, headers->build_id_size);
+  module->reason = headers->reason;
+  module->library_start = library->start;
+  module->segments = headers->segments;
+  module->segment_count = headers->segment_count;
+  headers->segments = NULL;
+  return module;
+}
+
 void telesym_module_free(telesym_module* module) {
   free(module->segments);
   free(module);
 }
 
 const char* telesym_module_id(const telesym_module* module) { return module->id; }
+
+const char* telesym_module_library_id(const telesym_module* module) {
+  return module->library_id[0] != '\0' ? module->library_id : NULL;
+}
+
+uint64_t telesym_module_library_offset(const telesym_module* module) {
+  return module->library_id[0] != '\0' ? module->library_start : 0;
+}
 
 const char* telesym_module_path(const telesym_module* module) { return module->path; }
 

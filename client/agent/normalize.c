@@ -32,6 +32,50 @@ static telesym_error find_source(telesym_batch* batch, telesym_maps* maps,
   return error;
 }
 
+// A file's own source comes before those of the libraries in it.
+static telesym_error find_library_source(telesym_batch* batch, telesym_embedded_library* library,
+                                         uint32_t* source) {
+  const telesym_module* apk = batch->sources[*source].module;
+  while (++*source < batch->source_count) {
+    const telesym_module* known = batch->sources[*source].module;
+    if (known->library_start == library->start &&
+        telesym_same_file(&known->mapping, &apk->mapping)) {
+      return TELESYM_OK;
+    }
+  }
+  telesym_module* module = telesym_module_of_library(apk, library);
+  if (module == NULL) return TELESYM_ERROR_OUT_OF_MEMORY;
+  telesym_error error = add_source(batch, module->reason, module);
+  if (error != TELESYM_OK) telesym_module_free(module);
+  return error;
+}
+
+// Narrows the region of a mapping of an APK to its library, or to what follows that: a mapping can
+// run on into the next entries.
+static telesym_error look_for_library(telesym_batch* batch, telesym_maps* maps,
+                                      telesym_mapping mapping, uint64_t address,
+                                      telesym_region* region) {
+  const telesym_module* apk = batch->sources[region->source].module;
+  if (apk == NULL || !apk->may_hold_libraries) return TELESYM_OK;
+  mapping.name = apk->mapping.name;
+  telesym_embedded_library library;
+  telesym_error error = telesym_embedded_library_find(maps, &mapping, &library);
+  bool has_apk_id = apk->reason == TELESYM_REASON_OK;
+  // Only the APK's ID can name a library that has no build ID.
+  if (library.end != 0 && (library.headers.reason == TELESYM_REASON_OK || !has_apk_id)) {
+    uint64_t size = library.end - mapping.file_offset;
+    if (address - mapping.start >= size) {
+      region->first = mapping.start + size;
+    } else {
+      if (size < mapping.end - mapping.start) region->last = mapping.start + size - 1;
+      if (!has_apk_id) region->to_offset -= library.start;
+      error = find_library_source(batch, &library, &region->source);
+    }
+  }
+  free(library.headers.segments);
+  return error;
+}
+
 static telesym_error learn_region(telesym_batch* batch, telesym_maps* maps,
                                   telesym_regions* regions, uint64_t address) {
   telesym_mapping mapping;
@@ -43,6 +87,7 @@ static telesym_error learn_region(telesym_batch* batch, telesym_maps* maps,
     region.last = mapping.end - 1;
     region.to_offset = mapping.file_offset - mapping.start;
     error = find_source(batch, maps, &mapping, &region.source);
+    if (error == TELESYM_OK) error = look_for_library(batch, maps, mapping, address, &region);
   } else {
     if (mapping.start != UINT64_MAX) region.last = mapping.start - 1;
     error = telesym_regions_gap_start(regions, maps, &region.first);

@@ -11,7 +11,9 @@ enum {
   kModuleReturnAddresses = 4,
   kModuleSegments = 5,
   kModuleName = 8,
+  kModuleLibrary = 9,
 };
+enum { kLibraryId = 1, kLibraryFileOffset = 2 };
 enum { kSegmentFileOffset = 1, kSegmentVirtualAddress = 2, kSegmentFileSize = 3 };
 enum { kAddressKindFileOffset = 1 };
 
@@ -91,6 +93,11 @@ static void put_segment_fields(writer* out, const telesym_segment* segment) {
   put_number(out, kSegmentFileSize, segment->file_size);
 }
 
+static void put_library_fields(writer* out, const telesym_module* module) {
+  put_string(out, kLibraryId, module->library_id);
+  put_number(out, kLibraryFileOffset, module->library_start);
+}
+
 // The addresses come last, as a hole for the caller to fill.
 static void put_module_fields(writer* out, const telesym_entry* entry) {
   const telesym_module* module = entry->module;
@@ -104,6 +111,12 @@ static void put_module_fields(writer* out, const telesym_entry* entry) {
     put_segment_fields(out, &module->segments[i]);
   }
   put_string(out, kModuleName, module->path);
+  if (telesym_module_library_id(module) != NULL) {
+    writer measure = {0};
+    put_library_fields(&measure, module);
+    put_length(out, kModuleLibrary, measure.size);
+    put_library_fields(out, module);
+  }
   size_t hole = (size_t)entry->address_count * kAddressSize;
   put_length(out, kModuleAddresses, hole);
   out->size += hole;

@@ -49,7 +49,7 @@ typedef enum telesym_reason {
   TELESYM_REASON_UNMAPPED = 1,
   // No file backs the memory: a heap, a stack or generated code.
   TELESYM_REASON_ANONYMOUS = 2,
-  // The mapped file is not an ELF program or library.
+  // The mapped file is not an ELF program or library, nor an APK.
   TELESYM_REASON_NOT_ELF = 3,
   // Neither the mapped file nor its headers in the process's memory could be read.
   TELESYM_REASON_UNREADABLE = 4,
@@ -78,7 +78,8 @@ typedef enum telesym_address_kind {
 // The answers for a batch of addresses. It owns every module, segment and string that it returns.
 typedef struct telesym_batch telesym_batch;
 
-// A mapped file, or the vDSO.
+// A mapped file, or the vDSO. An APK is one module for each of its libraries that can be told,
+// and one for the rest.
 typedef struct telesym_module telesym_module;
 
 // A PT_LOAD program header. Fields may be added at the end, so do not step from one to the next.
@@ -106,7 +107,8 @@ telesym_reason telesym_batch_reason(const telesym_batch* batch, size_t index);
 // NULL unless the reason is TELESYM_REASON_OK.
 const telesym_module* telesym_batch_module(const telesym_batch* batch, size_t index);
 
-// The address's offset in the mapped file; 0 if it is unmapped or anonymous.
+// The address's offset in the mapped file; 0 if it is unmapped or anonymous. If the file is an APK
+// that cannot be opened, the module is the library alone, and the offset is into that.
 uint64_t telesym_batch_file_offset(const telesym_batch* batch, size_t index);
 
 // The mapped file's path, even if the address has no module; "" if it is unmapped or anonymous.
@@ -131,8 +133,16 @@ size_t telesym_batch_position(const telesym_batch* batch, size_t index);
 const telesym_module* telesym_batch_entry_module(const telesym_batch* batch, size_t entry);
 
 // The ID in text form: the GNU build ID in lower-case hex or, for a file that has none, "htl:" and
-// a hash of its head, tail and length. Later releases may add other prefixes.
+// a hash of its head, tail and length. A ZIP file has "apk:" and a hash of its directory. Later
+// releases may add other prefixes.
 const char* telesym_module_id(const telesym_module* module);
+
+// For an APK: the build ID of the library that holds the module's addresses, or NULL if that is
+// unknown. The module's segments are that library's.
+const char* telesym_module_library_id(const telesym_module* module);
+
+// Where that library's ELF header is in the APK, or 0 if there is no library ID.
+uint64_t telesym_module_library_offset(const telesym_module* module);
 
 // The path that the file was mapped from, without the kernel's " (deleted)", or "[vdso]". It is
 // only a label: it may now name another file, and need not be UTF-8.

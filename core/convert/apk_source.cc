@@ -1,0 +1,146 @@
+#include "core/convert/apk_source.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_format.h"
+#include "core/archive/page_releaser.h"
+#include "core/archive/zip_directory.h"
+#include "core/base/module_id.h"
+#include "core/base/sha256.h"
+#include "core/base/status_macros.h"
+#include "core/base/text.h"
+#include "core/convert/convert.h"
+
+namespace telesym {
+namespace {
+
+using archive::ZipContents;
+using archive::ZipEntry;
+
+constexpr absl::string_view kManifest = "AndroidManifest.xml";
+constexpr size_t kMaxMembers = 1'000;
+// For deflated members. The APK's own size bounds the stored ones.
+constexpr uint64_t kMaxInflatedSize = uint64_t{2} << 30;
+constexpr uint64_t kMaxInflatedTotal = uint64_t{8} << 30;
+// Every name goes into the APK's manifest in the store.
+constexpr size_t kMaxNameSize = 512;
+
+// Gradle writes the manifest after the code, so a truncated APK may have only the others.
+bool OnlyAnApkHas(absl::string_view name) {
+  return name == kManifest || name == "classes.dex" || name == "resources.arsc" ||
+         name == "META-INF/com/android/build/gradle/app-metadata.properties";
+}
+
+bool IsNamedLikeLibrary(const ZipEntry& entry) {
+  return absl::EndsWith(entry.name, ".so") || absl::EndsWith(entry.name, ".gsym");
+}
+
+struct Found {
+  const ZipEntry* entry;
+  absl::StatusOr<ZipContents> contents;
+};
+
+// Nothing if the entry is no member.
+std::optional<Found> Examine(const ZipEntry& entry) {
+  absl::StatusOr<ZipContents> contents = ZipContents::Open(entry);
+  const absl::StatusOr<std::string> head =
+      contents.ok() ? contents->Head(kHeadSize) : contents.status();
+  if (!head.ok()) {
+    return IsNamedLikeLibrary(entry) ? std::optional(Found{&entry, head.status()}) : std::nullopt;
+  }
+  if (archive::HasZipMagic(AsBytes(*head)) || !HasKnownFormat(AsBytes(*head))) return std::nullopt;
+  return Found{&entry, std::move(contents)};
+}
+
+// Takes a member's size from what is left of the total.
+absl::Status Charge(uint64_t size, uint64_t& left) {
+  if (size > std::min(kMaxInflatedSize, left)) {
+    return absl::ResourceExhaustedError(absl::StrFormat(
+        "it inflates to %d bytes, and the limits are %d GiB for a member and %d GiB for them all",
+        size, kMaxInflatedSize >> 30, kMaxInflatedTotal >> 30));
+  }
+  left -= size;
+  return absl::OkStatus();
+}
+
+class ApkSource final : public Source {
+ public:
+  explicit ApkSource(archive::ZipDirectory directory) : directory_(std::move(directory)) {
+    // Each member is written by a worker of its own, which looks at the entries up to that one.
+    // This spares it the resources, of which there may be tens of thousands.
+    std::ranges::stable_partition(directory_.entries, IsNamedLikeLibrary);
+  }
+
+  FileFacts Facts() const override {
+    FileFacts facts;
+    facts.set_format("apk");
+    const std::string digest = Sha256::Of(directory_.tail).substr(0, 16);
+    if (const auto id = ModuleId::FromValue(ModuleId::Kind::kApk, digest)) {
+      facts.set_id(id->ToString());
+    }
+    return facts;
+  }
+
+  void AddDigests(FileFacts& facts) const override {
+    for (const auto& [entry, contents] : FindMembers(kMaxMembers + 1)) {
+      Member& member = *facts.add_members();
+      member.set_name(ValidUtf8(entry->name.substr(0, kMaxNameSize)));
+      member.set_size(entry->size);
+      if (!contents.ok()) {
+        member.set_error(std::string(contents.status().message()));
+      } else if (const std::optional<uint64_t> offset = contents->file_offset()) {
+        member.set_file_offset(*offset);
+      }
+    }
+  }
+
+  absl::Status WriteMember(int member, const File& out) const override {
+    const auto index = static_cast<size_t>(member);
+    const std::vector<Found> found = FindMembers(std::min(index, kMaxMembers) + 1);
+    if (index >= found.size()) return absl::InvalidArgumentError("it has no such member");
+    RETURN_IF_ERROR(found[index].contents.status());
+    return found[index].contents->WriteTo(out);
+  }
+
+ private:
+  // The first `count`.
+  std::vector<Found> FindMembers(size_t count) const {
+    std::vector<Found> members;
+    uint64_t bytes_left = kMaxInflatedTotal;
+    archive::PageReleaser pages;
+    for (const ZipEntry& entry : directory_.entries) {
+      if (members.size() == count) break;
+      pages.Reach(entry.room.data());
+      std::optional<Found> found = Examine(entry);
+      if (!found) continue;
+      if (members.size() == kMaxMembers) {
+        found->contents = absl::ResourceExhaustedError(absl::StrFormat(
+            "it and any later members are past the limit of %d in an APK", kMaxMembers));
+      } else if (found->contents.ok() && !found->contents->file_offset()) {
+        if (absl::Status status = Charge(entry.size, bytes_left); !status.ok()) {
+          found->contents = std::move(status);
+        }
+      }
+      members.push_back(*std::move(found));
+    }
+    return members;
+  }
+
+  archive::ZipDirectory directory_;
+};
+
+}  // namespace
+
+bool IsApk(Bytes bytes) {
+  if (!archive::HasZipMagic(bytes)) return false;
+  const std::optional<bool> listed = archive::ZipDirectoryLists(bytes, kManifest);
+  return listed ? *listed : std::ranges::any_of(archive::LeadingZipNames(bytes), OnlyAnApkHas);
+}
+
+absl::StatusOr<std::unique_ptr<Source>> OpenApk(Bytes bytes) {
+  ASSIGN_OR_RETURN(archive::ZipDirectory directory, archive::ReadZipDirectory(bytes));
+  return std::make_unique<ApkSource>(std::move(directory));
+}
+
+}  // namespace telesym

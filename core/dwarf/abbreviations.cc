@@ -57,6 +57,10 @@ Attribute UnitAttribute(uint64_t name) {
     case DW_AT_dwo_name:
     case DW_AT_GNU_dwo_name:
       return kDwoName;
+    case DW_AT_GNU_dwo_id:
+      return kDwoId;
+    case DW_AT_GNU_ranges_base:
+      return kRangesBase;
     default:
       return kIgnored;
   }

@@ -32,7 +32,9 @@ enum Attribute : uint8_t {
   kStrOffsetsBase,
   kAddrBase,
   kRnglistsBase,
+  kRangesBase,
   kDwoName,
+  kDwoId,
   kIgnored,
 };
 

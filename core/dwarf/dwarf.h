@@ -1,19 +1,31 @@
 // Reads DWARF 2 to 5 into an index, one unit at a time.
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "core/base/address.h"
 #include "core/base/architecture.h"
 #include "core/dwarf/sections.h"
+#include "core/dwarf/split_file.h"
 #include "core/index/builder.h"
 
 namespace telesym::dwarf {
 
+// The other files that a file's DWARF refers to. What is missing is left out, with no warning.
+struct Supplements {
+  std::optional<Sections> dwz;
+  // The file that holds the split unit with this ID, or null. It is used only until the next call.
+  std::function<absl::StatusOr<SplitFile*>(uint64_t id)> find_split_file;
+};
+
 // Adds the functions, inlined calls and lines that lie in `code`. Returns a sentence for each kind
-// of thing that had to be left out.
-std::vector<std::string> AddDwarf(const Sections& sections, const AddressSet& code,
-                                  Architecture architecture, IndexBuilder& builder);
+// of damage.
+std::vector<std::string> AddDwarf(const Sections& sections, const Supplements& supplements,
+                                  const AddressSet& code, Architecture architecture,
+                                  IndexBuilder& builder);
 
 }  // namespace telesym::dwarf

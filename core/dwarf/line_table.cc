@@ -33,7 +33,8 @@ std::string Join(absl::string_view directory, absl::string_view path) {
 
 }  // namespace
 
-absl::StatusOr<LineTable> LineTable::Open(const Unit& unit) {
+absl::StatusOr<LineTable> LineTable::Open(const Unit& owner) {
+  const Unit& unit = owner.linked();
   LineTable table(unit);
   if (!unit.root()[kStmtList]) return table;
   const Sections& sections = unit.sections();
@@ -186,7 +187,7 @@ void LineTable::RunExtendedOpcode(ByteReader& reader, LineRow& row, const Addres
       row = kInitialRow;
       break;
     case DW_LNE_set_address:
-      row.address = operands.Unsigned(operands.remaining());
+      row.address = operands.Unsigned(operands.remaining()) - unit_->sections().address_bias;
       break;
     case DW_LNE_define_file: {
       const absl::string_view path = operands.CString();
@@ -205,7 +206,8 @@ void LineTable::EndSequence(uint64_t end, const AddressSet& code) {
   const std::span<const LineRow> rows = std::span(rows_).subspan(first);
   const AddressRange range = {rows.empty() ? end : rows.front().address, end};
   const AddressRange* holder = code.Find(range.start);
-  if (holder == nullptr || range.start >= end || IsTombstone(range.start, encoding_) ||
+  if (holder == nullptr || range.start >= end ||
+      IsTombstone(range.start + unit_->sections().address_bias, encoding_) ||
       !std::ranges::is_sorted(rows, {}, &LineRow::address)) {
     rows_.resize(first);
     return;

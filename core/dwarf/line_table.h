@@ -30,8 +30,8 @@ struct LineSequence {
 
 class LineTable {
  public:
-  // Reads the header. A unit without a table gets an empty one. `unit` must outlive it.
-  static absl::StatusOr<LineTable> Open(const Unit& unit);
+  // Reads the header. A unit without a table gets an empty one. `owner` must outlive it.
+  static absl::StatusOr<LineTable> Open(const Unit& owner);
 
   // An empty table.
   explicit LineTable(const Unit& unit) : unit_(&unit), program_(Bytes()) {}

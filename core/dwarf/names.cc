@@ -58,7 +58,7 @@ const Outline& NameFinder::OutlineOf(Unit& unit) {
 
 bool NameFinder::IsWhole(const Declaration& declaration) {
   if (!declaration.unreadable) return true;
-  (IsInSupplement(declaration.unreadable) ? needs_supplement_ : found_damage_) = true;
+  (IsInSupplement(declaration.unreadable) ? failed_in_supplement_ : found_damage_) = true;
   return false;
 }
 
@@ -73,6 +73,8 @@ std::string NameFinder::QualifiedName(const Declaration& function) {
   if (function.name.empty()) return "";
   std::string name(function.name);
   DieRef member = function.last;
+  // A partial unit states no language, and has that of the unit that imports it.
+  if (!member.unit->root()[kLanguage] && HasFlatNames(*current_unit_)) return name;
   for (int depth = 0; member.unit != nullptr && depth < kMaxEnclosingScopes; ++depth) {
     const std::optional<uint64_t> parent = OutlineOf(*member.unit).ParentOf(member.offset);
     if (!parent) break;

@@ -42,7 +42,7 @@ class NameFinder {
   FunctionName Find(DieRef function);
 
   // Why names were left empty.
-  bool needs_supplement() const { return needs_supplement_; }
+  bool failed_in_supplement() const { return failed_in_supplement_; }
   bool found_damage() const { return found_damage_; }
 
  private:
@@ -53,7 +53,7 @@ class NameFinder {
   const Unit* current_unit_ = nullptr;
   const Outline* current_outline_ = nullptr;
   absl::node_hash_map<const Unit*, Outline> other_outlines_;
-  bool needs_supplement_ = false;
+  bool failed_in_supplement_ = false;
   bool found_damage_ = false;
 };
 

@@ -7,7 +7,10 @@
 namespace telesym::dwarf {
 
 void Unit::AppendRange(uint64_t start, uint64_t end, std::vector<AddressRange>& out) const {
-  if (start < end && !IsTombstone(start, header_.encoding)) out.push_back({start, end});
+  const uint64_t bias = linked_->sections_.address_bias;
+  if (start < end && start >= bias && !IsTombstone(start, header_.encoding)) {
+    out.push_back({start - bias, end - bias});
+  }
 }
 
 bool Unit::AppendRanges(const Die& die, std::vector<AddressRange>& out) const {
@@ -31,7 +34,9 @@ bool Unit::AppendRanges(const Die& die, std::vector<AddressRange>& out) const {
 bool Unit::AppendOldRangeList(uint64_t offset, std::vector<AddressRange>& out) const {
   const int size = header_.encoding.address_size;
   const uint64_t selects_base = size == 8 ? ~uint64_t{0} : 0xffffffff;
-  ByteReader reader = sections_.ReaderAt(sections_.ranges, offset);
+  // A split unit's lists are in its skeleton's file, and count from a base that the skeleton gives.
+  if (linked_ != this) offset += linked_->root_[kRangesBase].number;
+  ByteReader reader = sections_.ReaderAt(linked_->sections_.ranges, offset);
   uint64_t base = base_address_;
   // A unit's own base of 0 only means that the entries are whole addresses.
   bool discarded = base != 0 && IsTombstone(base, header_.encoding);

@@ -21,6 +21,10 @@ struct Sections {
   Bytes ranges;
   Bytes rnglists;
   std::endian order = std::endian::little;
+  // They are the .dwo sections of split DWARF.
+  bool is_split = false;
+  // What must be taken from the addresses in them.
+  uint64_t address_bias = 0;
 
   ByteReader ReaderAt(Bytes section, uint64_t offset) const {
     ByteReader reader(section, order);

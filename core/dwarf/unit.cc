@@ -18,7 +18,7 @@ void ReadHeaderFields(ByteReader reader, UnitHeader& header) {
   if (encoding.version >= 5) encoding.address_size = reader.U8();
   header.abbreviations_offset = reader.Unsigned(encoding.offset_size);
   if (encoding.version < 5) encoding.address_size = reader.U8();
-  if (header.type != DW_UT_compile && header.type != DW_UT_partial) reader.Skip(8);
+  if (header.type != DW_UT_compile && header.type != DW_UT_partial) header.id = reader.U64();
   if (header.type == DW_UT_type || header.type == DW_UT_split_type)
     reader.Skip(encoding.offset_size);
   header.first_die = reader.offset();
@@ -26,7 +26,7 @@ void ReadHeaderFields(ByteReader reader, UnitHeader& header) {
 
 }  // namespace
 
-DebugInfo::DebugInfo(const Sections& sections) : sections_(sections) {
+DebugInfo::DebugInfo(const Sections& sections, DebugInfo* dwz) : sections_(sections), dwz_(dwz) {
   for (ByteReader reader = sections.ReaderAt(sections.info, 0); !reader.AtEnd();) {
     UnitHeader header;
     header.offset = reader.offset();
@@ -82,7 +82,8 @@ Unit::Unit(DebugInfo& file, const UnitHeader& header,
       abbreviations_(std::move(abbreviations)),
       root_{} {}
 
-absl::StatusOr<std::unique_ptr<Unit>> Unit::Open(DebugInfo& file, const UnitHeader& header) {
+absl::StatusOr<std::unique_ptr<Unit>> Unit::Open(DebugInfo& file, const UnitHeader& header,
+                                                 const Unit* skeleton) {
   const Encoding encoding = header.encoding;
   if (encoding.version < 2 || encoding.version > 5) {
     return absl::DataLossError(absl::StrFormat("its version, %d, is not 2 to 5", encoding.version));
@@ -97,8 +98,25 @@ absl::StatusOr<std::unique_ptr<Unit>> Unit::Open(DebugInfo& file, const UnitHead
   if (!root || root->first != Role::kUnit)
     return absl::DataLossError("its first entry is not a unit");
   unit->root_ = root->second;
-  unit->base_address_ = unit->Address(unit->root_[kLowPc]).value_or(0);
+  if (file.sections().is_split) unit->SetSplitBases();
+  if (skeleton != nullptr) unit->linked_ = skeleton;
+  unit->base_address_ = unit->Address(unit->linked().root_[kLowPc]).value_or(0);
   return unit;
+}
+
+// A split unit has its tables to itself, so their entries start right after any header.
+void Unit::SetSplitBases() {
+  const Encoding encoding = header_.encoding;
+  const uint64_t length_size = encoding.offset_size == 8 ? 12 : 4;
+  root_.Set(kStrOffsetsBase, {encoding.version >= 5 ? length_size + 4 : 0, DW_FORM_sec_offset});
+  root_.Set(kRnglistsBase, {length_size + 8, DW_FORM_sec_offset});
+}
+
+bool Unit::HasChildren() const {
+  ByteReader reader = ReaderAt(header_.first_die);
+  const Abbreviation* root = abbreviations_->Find(reader.Uleb());
+  abbreviations_->Skip(*root, reader);
+  return root->has_children && reader.Uleb() != 0;
 }
 
 std::optional<std::pair<Role, Die>> Unit::DieAt(uint64_t offset) const {
@@ -126,6 +144,10 @@ std::optional<absl::string_view> Unit::String(Value value) const {
       return StringAt(sections_.info, value.number);
     case DW_FORM_strp:
       return StringAt(sections_.str, value.number);
+    case DW_FORM_strp_sup:
+    case DW_FORM_GNU_strp_alt:
+      if (file_.dwz() == nullptr) return std::nullopt;
+      return StringAt(file_.dwz()->sections().str, value.number);
     case DW_FORM_line_strp:
       return StringAt(sections_.line_str, value.number);
     case DW_FORM_strx:
@@ -156,6 +178,11 @@ DieRef Unit::Reference(Value value) {
       return {here(header_.offset + value.number) ? this : nullptr, header_.offset + value.number};
     case DW_FORM_ref_addr:
       return {here(value.number) ? this : file_.UnitHolding(value.number), value.number};
+    case DW_FORM_ref_sup4:
+    case DW_FORM_ref_sup8:
+    case DW_FORM_GNU_ref_alt:
+      if (file_.dwz() == nullptr) return {};
+      return {file_.dwz()->UnitHolding(value.number), value.number};
     default:
       return {};
   }
@@ -171,7 +198,8 @@ std::optional<uint64_t> Unit::Address(Value value) const {
     case DW_FORM_addrx3:
     case DW_FORM_addrx4:
     case DW_FORM_GNU_addr_index:
-      return TableEntry(sections_.addr, kAddrBase, value.number, header_.encoding.address_size);
+      return linked_->TableEntry(linked_->sections_.addr, kAddrBase, value.number,
+                                 header_.encoding.address_size);
     default:
       return std::nullopt;
   }

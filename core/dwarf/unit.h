@@ -28,6 +28,7 @@ struct UnitHeader {
   uint64_t first_die = 0;
   uint64_t end = 0;
   uint64_t abbreviations_offset = 0;
+  uint64_t id = 0;  // From DWARF 5 on, of a skeleton, a split unit or a type unit.
   Encoding encoding;
   uint8_t type = 0;  // DW_UT_*; DW_UT_compile before DWARF 5.
 };
@@ -40,13 +41,23 @@ inline bool IsTombstone(uint64_t address, Encoding encoding) {
 
 class Unit {
  public:
-  // Reads the unit's abbreviations and its root entry. `file` must outlive it.
-  static absl::StatusOr<std::unique_ptr<Unit>> Open(DebugInfo& file, const UnitHeader& header);
+  // Reads the unit's abbreviations and its root entry. A split unit has addresses and lines only
+  // if it is given its skeleton. Both `file` and `skeleton` must outlive it.
+  static absl::StatusOr<std::unique_ptr<Unit>> Open(DebugInfo& file, const UnitHeader& header,
+                                                    const Unit* skeleton = nullptr);
 
   const UnitHeader& header() const { return header_; }
   const Sections& sections() const { return sections_; }
   const Abbreviations& abbreviations() const { return *abbreviations_; }
   const Die& root() const { return root_; }
+  // The unit that the linker saw, which has the ranges and the lines: its skeleton, or itself.
+  const Unit& linked() const { return *linked_; }
+
+  bool IsSkeleton() const { return !sections_.is_split && root_[kDwoName]; }
+  // What ties a skeleton to its split unit.
+  uint64_t DwoId() const { return root_[kDwoId] ? root_[kDwoId].number : header_.id; }
+  bool HasCode() const { return root_[kRanges] || root_[kHighPc]; }
+  bool HasChildren() const;
 
   // A reader of .debug_info that ends where the unit does.
   ByteReader ReaderAt(uint64_t offset) const {
@@ -65,6 +76,7 @@ class Unit {
   Unit(DebugInfo& file, const UnitHeader& header,
        std::shared_ptr<const Abbreviations> abbreviations);
 
+  void SetSplitBases();
   std::optional<uint64_t> TableEntry(Bytes section, Attribute base, uint64_t index, int size) const;
   std::optional<uint64_t> Address(Value value) const;
   void AppendRange(uint64_t start, uint64_t end, std::vector<AddressRange>& out) const;
@@ -76,16 +88,18 @@ class Unit {
   UnitHeader header_;
   std::shared_ptr<const Abbreviations> abbreviations_;
   Die root_;
+  const Unit* linked_ = this;
   uint64_t base_address_ = 0;
 };
 
 // The DWARF of one file.
 class DebugInfo {
  public:
-  // Finds the units. The sections must outlive the object.
-  explicit DebugInfo(const Sections& sections);
+  // Finds the units. The sections and the dwz file's DWARF must outlive the object.
+  explicit DebugInfo(const Sections& sections, DebugInfo* dwz = nullptr);
 
   const Sections& sections() const { return sections_; }
+  DebugInfo* dwz() const { return dwz_; }
   const std::vector<UnitHeader>& headers() const { return headers_; }
   // Not OK if damage hides the units after those in headers().
   const absl::Status& status() const { return status_; }
@@ -96,6 +110,7 @@ class DebugInfo {
 
  private:
   Sections sections_;
+  DebugInfo* dwz_;
   std::vector<UnitHeader> headers_;
   absl::Status status_;
   absl::flat_hash_map<uint64_t, std::unique_ptr<Unit>> open_units_;

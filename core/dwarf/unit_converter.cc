@@ -156,7 +156,7 @@ class UnitConverter {
 // section, which can look like a live address; the unit's own range then starts at 0, and tells.
 absl::StatusOr<AddressSet> CodeOfUnit(const Unit& unit, const AddressSet& code,
                                       uint64_t address_mask) {
-  if (!unit.root()[kRanges] && !unit.root()[kHighPc]) return code;
+  if (!unit.HasCode()) return code;
   std::vector<AddressRange> ranges;
   if (!unit.AppendRanges(unit.root(), ranges)) {
     return absl::DataLossError("its address ranges cannot be read");
@@ -173,7 +173,7 @@ absl::StatusOr<AddressSet> CodeOfUnit(const Unit& unit, const AddressSet& code,
 
 absl::Status ConvertUnit(Unit& unit, const AddressSet& code, uint64_t address_mask,
                          NameFinder& names, IndexBuilder& builder) {
-  ASSIGN_OR_RETURN(const AddressSet own_code, CodeOfUnit(unit, code, address_mask));
+  ASSIGN_OR_RETURN(const AddressSet own_code, CodeOfUnit(unit.linked(), code, address_mask));
   UnitScan scan = own_code.ranges().empty() ? UnitScan() : ScanUnit(unit, own_code, address_mask);
   absl::StatusOr<LineTable> lines = LineTable::Open(unit);
   absl::Status status = lines.ok() ? lines->ReadSequences(code) : lines.status();

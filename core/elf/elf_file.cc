@@ -8,6 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "core/base/byte_reader.h"
 #include "core/base/status_macros.h"
+#include "core/elf/module.h"
 
 namespace telesym::elf {
 namespace {
@@ -22,6 +23,11 @@ Elf* Begin(Bytes bytes) {
 absl::Status Corrupt(absl::string_view part) {
   return absl::InvalidArgumentError(
       absl::StrFormat("corrupt ELF file: cannot read %s (%s)", part, elf_errmsg(-1)));
+}
+
+absl::Status NotLinked(absl::string_view what) {
+  return absl::InvalidArgumentError(
+      absl::StrFormat("this ELF file is %s; upload the linked program or library", what));
 }
 
 absl::Status CheckInFile(Bytes file, absl::string_view part, uint64_t offset, uint64_t size) {
@@ -56,24 +62,57 @@ bool ElfFile::HasMagic(Bytes bytes) { return absl::StartsWith(AsText(bytes), ELF
 
 ElfFile::ElfFile(Bytes bytes) : bytes_(bytes), handle_(Begin(bytes), elf_end) {}
 
+bool ElfFile::IsUnlinkedObject(Bytes bytes) {
+  if (!HasMagic(bytes)) return false;
+  const absl::StatusOr<ElfFile> file = OpenAnyKind(bytes);
+  return file.ok() && file->kind() == Kind::kObject;
+}
+
 absl::StatusOr<ElfFile> ElfFile::Open(Bytes bytes) {
+  ASSIGN_OR_RETURN(ElfFile file, OpenAnyKind(bytes));
+  if (file.kind() == Kind::kObject) return NotLinked("an unlinked object");
+  if (file.kind() == Kind::kModule) RETURN_IF_ERROR(PlaceModuleCode(file.sections_));
+  if (file.kind() == Kind::kLinked) RETURN_IF_ERROR(file.ReadSegments());
+  return file;
+}
+
+absl::StatusOr<ElfFile> ElfFile::OpenAnyKind(Bytes bytes) {
   RETURN_IF_ERROR(CheckInFile(bytes, "the ELF header", 0, sizeof(Elf64_Ehdr)));
   ElfFile file(bytes);
   RETURN_IF_ERROR(file.ReadHeader());
   RETURN_IF_ERROR(file.ReadSections());
-  RETURN_IF_ERROR(file.ReadSegments());
+  if (file.kind_ == Kind::kObject) file.kind_ = file.KindOfRelocatable();
   return file;
+}
+
+ElfFile::Kind ElfFile::KindOfRelocatable() const {
+  const auto any = [&](auto test) { return std::ranges::any_of(sections_, test); };
+  // The .mod.o file that goes into a module has this section too, but no code or build ID.
+  if (FindSection(".gnu.linkonce.this_module") != nullptr &&
+      (!build_id_.empty() || !CodeRanges().ranges().empty())) {
+    return Kind::kModule;
+  }
+  if (any([](const Section& s) { return absl::EndsWith(s.name, ".dwo"); }))
+    return Kind::kSplitDwarf;
+  if (any([](const Section& s) { return s.IsCode(); })) return Kind::kObject;
+  if (any([&](const Section& s) {
+        return absl::EndsWith(s.name, "debug_sup") ||
+               (!build_id_.empty() && absl::StrContains(s.name, "debug_"));
+      })) {
+    return Kind::kDwz;
+  }
+  // For a source file that defines nothing, Clang writes a .dwo file with only a string table.
+  return sections_.size() == 1 && sections_[0].type == SHT_STRTAB ? Kind::kSplitDwarf
+                                                                  : Kind::kObject;
 }
 
 absl::Status ElfFile::ReadHeader() {
   GElf_Ehdr header;
   if (gelf_getehdr(handle(), &header) == nullptr) return Corrupt("its header");
-  if (header.e_type != ET_EXEC && header.e_type != ET_DYN) {
-    return absl::InvalidArgumentError(
-        absl::StrFormat("this ELF file is %s; upload the linked program or library",
-                        header.e_type == ET_REL    ? "an unlinked object"
-                        : header.e_type == ET_CORE ? "a core dump"
-                                                   : "of an unknown type"));
+  if (header.e_type == ET_REL) {
+    kind_ = Kind::kObject;
+  } else if (header.e_type != ET_EXEC && header.e_type != ET_DYN) {
+    return NotLinked(header.e_type == ET_CORE ? "a core dump" : "of an unknown type");
   }
   is_64_bit_ = header.e_ident[EI_CLASS] == ELFCLASS64;
   order_ = header.e_ident[EI_DATA] == ELFDATA2MSB ? std::endian::big : std::endian::little;
@@ -101,6 +140,8 @@ absl::Status ElfFile::ReadSections() {
                        header.sh_flags,
                        {header.sh_addr, header.sh_addr + header.sh_size},
                        header.sh_link,
+                       header.sh_info,
+                       header.sh_addralign,
                        header.sh_entsize,
                        {}};
     if (header.sh_type != SHT_NOBITS && header.sh_type != SHT_NULL && header.sh_size != 0) {
@@ -161,9 +202,9 @@ const Section* ElfFile::FindSection(absl::string_view name) const {
 }
 
 bool ElfFile::HasCode() const {
-  return std::ranges::none_of(sections_, [](const Section& section) {
+  return std::ranges::none_of(sections_, [&](const Section& section) {
     return section.IsCode() && section.type == SHT_NOBITS && (section.flags & SHF_WRITE) == 0 &&
-           section.range.size() != 0;
+           section.range.size() != 0 && !(kind_ == Kind::kModule && IsSizedByLoader(section));
   });
 }
 

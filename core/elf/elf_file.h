@@ -20,8 +20,10 @@ struct Section {
   absl::string_view name;
   uint32_t type;
   uint64_t flags;
-  AddressRange range;
+  AddressRange range;  // For a kernel module's code, as PlaceModuleCode has it.
   uint32_t link;
+  uint32_t info;
+  uint64_t alignment;
   uint64_t entry_size;
   Bytes data;  // As in the file, so perhaps compressed. Empty for SHT_NOBITS.
 
@@ -39,13 +41,24 @@ struct LoadSegment {
   bool writable;
 };
 
-// An executable, a shared library or the debug file of one. Not thread-safe.
+// Not thread-safe.
 class ElfFile {
  public:
+  enum class Kind {
+    kLinked,      // An executable, a shared library or the debug file of one.
+    kModule,      // A kernel module or its debug file.
+    kSplitDwarf,  // A .dwo or .dwp file, or an object that kept its .dwo sections.
+    kDwz,         // What `dwz -m` found common to several files.
+    kObject,      // Any other relocatable file. Open refuses it.
+  };
+
   static bool HasMagic(Bytes bytes);
+  // Whether `bytes` is a whole file of Kind::kObject.
+  static bool IsUnlinkedObject(Bytes bytes);
   // Checks that the file is whole. `bytes` must outlive the object.
   static absl::StatusOr<ElfFile> Open(Bytes bytes);
 
+  Kind kind() const { return kind_; }
   Elf* handle() const { return handle_.get(); }
   Bytes bytes() const { return bytes_; }
   Architecture architecture() const { return architecture_; }
@@ -68,6 +81,8 @@ class ElfFile {
 
  private:
   explicit ElfFile(Bytes bytes);
+  static absl::StatusOr<ElfFile> OpenAnyKind(Bytes bytes);
+  Kind KindOfRelocatable() const;
   absl::Status ReadHeader();
   absl::Status ReadSections();
   absl::Status ReadSegments();
@@ -75,6 +90,7 @@ class ElfFile {
 
   Bytes bytes_;
   std::unique_ptr<Elf, int (*)(Elf*)> handle_;
+  Kind kind_ = Kind::kLinked;
   Architecture architecture_ = Architecture::kOther;
   std::endian order_ = std::endian::little;
   bool is_64_bit_ = false;

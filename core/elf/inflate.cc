@@ -4,12 +4,16 @@
 #include <libdeflate.h>
 #include <zstd.h>
 
+#include <algorithm>
 #include <memory>
 #include <new>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "core/base/byte_reader.h"
+#include "core/base/status_macros.h"
+#include "core/elf/relocate.h"
 
 namespace telesym::elf {
 namespace {
@@ -56,12 +60,20 @@ bool Inflate(const Compressed& in, std::span<uint8_t> out) {
 
 }  // namespace
 
+bool IsDebugSection(const Section& section, absl::string_view name) {
+  absl::string_view rest = section.name;
+  return (absl::ConsumePrefix(&rest, ".debug_") || absl::ConsumePrefix(&rest, ".zdebug_")) &&
+         rest == name && !section.data.empty();
+}
+
 const Section* FindDebugSection(const ElfFile& file, absl::string_view name) {
-  for (const char* prefix : {".debug_", ".zdebug_"}) {
-    const Section* section = file.FindSection(absl::StrCat(prefix, name));
-    if (section != nullptr && !section->data.empty()) return section;
-  }
-  return nullptr;
+  const auto section = std::ranges::find_if(
+      file.sections(), [&](const Section& s) { return IsDebugSection(s, name); });
+  return section == file.sections().end() ? nullptr : &*section;
+}
+
+uint64_t AddressBias(const ElfFile& file) {
+  return file.kind() == ElfFile::Kind::kModule ? kRelocationBias : 0;
 }
 
 uint64_t InflatedSize(const ElfFile& file, const Section& section) {
@@ -69,7 +81,20 @@ uint64_t InflatedSize(const ElfFile& file, const Section& section) {
 }
 
 absl::StatusOr<Bytes> Inflater::Contents(const ElfFile& file, const Section& section) {
-  if (!IsCompressed(section)) return section.data;
+  const bool is_module = file.kind() == ElfFile::Kind::kModule;
+  if (!IsCompressed(section) && !is_module) return section.data;
+  ASSIGN_OR_RETURN(const std::span<uint8_t> contents, Copy(file, section));
+  const absl::Status status = is_module ? Relocate(file, section, contents) : absl::OkStatus();
+  if (status.ok()) return Bytes(contents);
+  return absl::Status(status.code(), absl::StrCat(section.name, " ", status.message()));
+}
+
+absl::StatusOr<std::span<uint8_t>> Inflater::Copy(const ElfFile& file, const Section& section) {
+  if (!IsCompressed(section)) {
+    MappedMemory& buffer = buffers_.emplace_back(MappedMemory::Allocate(section.data.size()));
+    std::ranges::copy(section.data, buffer.writable().begin());
+    return buffer.writable();
+  }
   const auto damaged = [&](absl::string_view cause) {
     return absl::DataLossError(absl::StrCat(section.name, " ", cause));
   };
@@ -81,7 +106,7 @@ absl::StatusOr<Bytes> Inflater::Contents(const ElfFile& file, const Section& sec
   }
   MappedMemory& buffer = buffers_.emplace_back(MappedMemory::Allocate(in.size));
   if (!Inflate(in, buffer.writable())) return damaged("does not inflate");
-  return buffer.bytes();
+  return buffer.writable();
 }
 
 }  // namespace telesym::elf

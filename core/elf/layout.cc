@@ -8,6 +8,30 @@
 namespace telesym::elf {
 namespace {
 
+// Neighbours that are as far apart in the file as in memory make one segment, which keeps the list
+// short for a module with a section for each function.
+std::vector<Segment> SegmentsOfSections(const ElfFile& file) {
+  std::vector<Segment> segments;
+  const Section* last = nullptr;
+  for (const Section& section : file.sections()) {
+    if (!section.IsCode() || section.data.empty()) continue;
+    const uint64_t offset = section.data.data() - file.bytes().data();
+    const uint64_t gap = last == nullptr ? 0 : section.range.start - last->range.end;
+    if (last != nullptr && gap < std::max<uint64_t>(section.alignment, 1) &&
+        offset == static_cast<uint64_t>(segments.back().offset) + segments.back().file_size + gap) {
+      segments.back().file_size += gap + section.data.size();
+    } else {
+      segments.push_back(
+          {FileOffset{offset}, VirtualAddress{section.range.start}, section.data.size()});
+    }
+    last = &section;
+  }
+  return segments;
+}
+
+}  // namespace
+namespace {
+
 // A segment that opens with a section instead lies somewhere after the headers.
 bool HoldsElfHeader(const ElfFile& file, const LoadSegment& load) {
   return (load.address & (load.alignment - 1)) == 0 &&
@@ -19,6 +43,7 @@ bool HoldsElfHeader(const ElfFile& file, const LoadSegment& load) {
 }  // namespace
 
 std::vector<Segment> CodeSegments(const ElfFile& file) {
+  if (file.kind() == ElfFile::Kind::kModule) return SegmentsOfSections(file);
   std::vector<Segment> segments;
   for (const LoadSegment& load : file.segments()) {
     if (!load.executable) continue;
@@ -49,8 +74,14 @@ std::vector<Segment> InferCodeSegments(const ElfFile& debug_file) {
   return {};
 }
 
+std::optional<uint64_t> LoadAddress(const ElfFile& file) {
+  if (file.segments().empty()) return std::nullopt;
+  return std::ranges::min(file.segments(), {}, &LoadSegment::address).address;
+}
+
 bool IsKernel(const ElfFile& file) {
-  return file.FindSection(".init.text") != nullptr && file.FindSection("__param") != nullptr;
+  return file.kind() == ElfFile::Kind::kLinked && file.FindSection(".init.text") != nullptr &&
+         file.FindSection("__param") != nullptr;
 }
 
 }  // namespace telesym::elf

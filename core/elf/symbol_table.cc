@@ -72,12 +72,17 @@ std::optional<SymbolTable::Entry> SymbolTable::At(size_t index) const {
   if (symbol.st_shndx != SHN_XINDEX) {
     section = symbol.st_shndx < SHN_LORESERVE ? symbol.st_shndx : SHN_UNDEF;
   }
+  const Section* holder = SectionAt(file_, section);
+  const bool in_module_code =
+      file_.kind() == ElfFile::Kind::kModule && holder != nullptr && holder->IsCode();
+  if (in_module_code) symbol.st_value += holder->range.start;
   return Entry{*name,
                symbol.st_value,
                symbol.st_size,
                static_cast<uint8_t>(GELF_ST_TYPE(symbol.st_info)),
                static_cast<uint8_t>(GELF_ST_BIND(symbol.st_info)),
-               CodeAround(symbol.st_value, section)};
+               CodeAround(symbol.st_value, section),
+               in_module_code};
 }
 
 }  // namespace telesym::elf

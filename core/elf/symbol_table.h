@@ -19,6 +19,8 @@ class SymbolTable {
     uint8_t binding;
     // Its executable section or, with no section headers, segment. Empty if it is not in one.
     AddressRange code;
+    // It is in an executable section of a kernel module, whose address `value` includes.
+    bool in_module_code;
   };
 
   // The file's SHT_SYMTAB or SHT_DYNSYM table, if it has one. `file` must outlive the result.

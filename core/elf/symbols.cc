@@ -29,7 +29,8 @@ uint8_t Preference(const SymbolTable::Entry& entry) {
 
 }  // namespace
 
-absl::Status AddSymbols(const ElfFile& file, const SymbolTable& table, IndexBuilder& builder) {
+absl::Status AddSymbols(const ElfFile& file, const SymbolTable& table, IndexBuilder& builder,
+                        const std::optional<SymbolTable>& omitted) {
   const uint64_t mask = CodeAddressMask(file.architecture());
   const bool dynamic = table.is_dynamic();
   std::vector<Symbol> sizeless;
@@ -63,6 +64,10 @@ absl::Status AddSymbols(const ElfFile& file, const SymbolTable& table, IndexBuil
     symbol.range.end = start + std::clamp<uint64_t>(entry->size, 1, section.end - start);
     builder.AddSymbol(symbol);
   }
+  for (size_t i = 1; omitted && i < omitted->size(); ++i) {
+    const std::optional<SymbolTable::Entry> entry = omitted->At(i);
+    if (entry && entry->code.size() != 0) starts.push_back(entry->value & mask);
+  }
   std::ranges::sort(starts);
   for (Symbol& symbol : sizeless) {
     const auto next = std::ranges::upper_bound(starts, symbol.range.start);
@@ -72,6 +77,17 @@ absl::Status AddSymbols(const ElfFile& file, const SymbolTable& table, IndexBuil
   if (damaged == 0) return absl::OkStatus();
   return absl::DataLossError(absl::StrFormat("%d of the %d symbols in %s are damaged", damaged,
                                              table.size(), dynamic ? ".dynsym" : ".symtab"));
+}
+
+std::optional<uint64_t> FindKernelStext(const ElfFile& file) {
+  if (!IsKernel(file)) return std::nullopt;
+  const std::optional<SymbolTable> table = SymbolTable::Find(file, SHT_SYMTAB);
+  // Global symbols come last.
+  for (size_t i = table ? table->size() : 0; i > 1; --i) {
+    const std::optional<SymbolTable::Entry> entry = table->At(i - 1);
+    if (entry && entry->name == "_stext") return entry->value;
+  }
+  return std::nullopt;
 }
 
 }  // namespace telesym::elf

@@ -9,6 +9,11 @@
 namespace telesym::elf {
 
 // Adds the symbols that name code. On damage it adds those that are sound and returns the cause.
-absl::Status AddSymbols(const ElfFile& file, const SymbolTable& table, IndexBuilder& builder);
+// `omitted` has symbols that `table` leaves out, at which one with no size must end too.
+absl::Status AddSymbols(const ElfFile& file, const SymbolTable& table, IndexBuilder& builder,
+                        const std::optional<SymbolTable>& omitted = std::nullopt);
+
+// The address of _stext, if the file is a kernel with a symbol table.
+std::optional<uint64_t> FindKernelStext(const ElfFile& file);
 
 }  // namespace telesym::elf

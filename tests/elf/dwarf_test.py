@@ -10,15 +10,12 @@ from tests.elf.programs import (
     FIXTURES,
     GCC,
     INNER,
-    OUTER,
     TARGETS,
     TOOLCHAINS,
-    name_only,
     place,
     places,
 )
 from tests.oracle import llvm
-from tests.support.daemon import run
 
 VERSIONS = ["2", "3", "4", "5", "4 -gdwarf64", "5 -gdwarf64"]
 
@@ -128,34 +125,3 @@ def test_assembly_has_lines(shop, compiler):
     assert places(shop.at(program, program.symbols["sized"].start)) == [place("sized", "bare.S")]
     answer = shop.at(program, program.symbols["no_size"].start + 1)
     assert places(answer) == [place("no_size", "bare.S")]
-
-
-@pytest.mark.parametrize("version", ["4", "5"])
-@pytest.mark.parametrize("compiler", COMPILERS)
-def test_split_dwarf_gives_names_and_a_warning(shop, compiler, version):
-    program = shop.build(f"{COMPILERS[compiler]} -gdwarf-{version} -gsplit-dwarf", "chain.c")
-    assert ".dwo" in shop.daemon.telesym("upload", program.path).stderr
-    assert shop.caller_of(program, "probe_inner") == name_only("outer")
-
-
-@pytest.mark.parametrize("flags", [[], ["--dwarf-5"]], ids=["gnu", "standard"])
-def test_names_in_a_dwz_supplement_are_left_out_with_a_warning(shop, flags):
-    program, sibling = (shop.build(GCC, "chain.c") for _ in range(2))
-    run("dwz", *flags, "-m", shop.folder / "common", program.path, sibling.path)
-    assert "dwz" in shop.daemon.telesym("upload", program.path).stderr
-    assert shop.caller_of(program, "probe_outer") == OUTER
-    unnamed = [("", file, line) for _, file, line in INNER[:-1]]
-    assert shop.caller_of(program, "probe_inner") == [*unnamed, INNER[-1]]
-
-
-def test_a_scope_named_in_a_dwz_supplement_is_not_taken_for_anonymous(shop):
-    # The programs differ, so that they share strings but few whole entries.
-    program, sibling = (
-        shop.build(f"{GCC} {flag} -fno-rtti", "names.cc") for flag in ("-O2", "-O0")
-    )
-    run("dwz", "-m", shop.folder / "common", program.path, sibling.path)
-    assert "dwz" in shop.daemon.telesym("upload", program.path).stderr
-    assert shop.caller_of(program, "probe_local") == [
-        place("", "names.cc", "touch"),
-        place("demo::Box<long>::Get(char const*) const", "names.cc", "get_calls_touch"),
-    ]

@@ -1,0 +1,94 @@
+#include "core/dwarf/split_file.h"
+
+#include <dwarf.h>
+
+#include <algorithm>
+
+#include "core/base/status_macros.h"
+#include "core/dwarf/unit.h"
+
+namespace telesym::dwarf {
+
+bool MayHaveSkeletons(Bytes abbrev) {
+  ByteReader reader(abbrev);
+  while (!reader.AtEnd()) {
+    if (reader.Uleb() == 0) continue;  // The end of a table.
+    reader.Uleb();                     // The tag.
+    reader.U8();                       // Whether it has children.
+    while (true) {
+      const uint64_t name = reader.Uleb();
+      const uint64_t form = reader.Uleb();
+      if (name == 0 && form == 0) break;
+      if (name == DW_AT_dwo_name || name == DW_AT_GNU_dwo_name) return true;
+      if (form == DW_FORM_implicit_const) reader.Sleb();
+    }
+  }
+  return !reader.ok();
+}
+
+std::vector<uint64_t> SkeletonIds(const Sections& sections) {
+  DebugInfo file(sections);
+  std::vector<uint64_t> ids;
+  for (const UnitHeader& header : file.headers()) {
+    if (header.encoding.version >= 5 && header.type != DW_UT_skeleton) continue;
+    const std::unique_ptr<Unit> unit = Unit::Open(file, header).value_or(nullptr);
+    if (unit && unit->IsSkeleton() && unit->HasCode()) ids.push_back(unit->DwoId());
+  }
+  std::ranges::sort(ids);
+  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+  return ids;
+}
+
+SplitFile::SplitFile() = default;
+SplitFile::~SplitFile() = default;
+
+absl::StatusOr<std::unique_ptr<SplitFile>> SplitFile::OfDwo(Sections sections,
+                                                            std::span<const Bytes> infos) {
+  std::unique_ptr<SplitFile> file(new SplitFile);
+  for (const Bytes info : infos) {
+    sections.info = info;
+    RETURN_IF_ERROR(file->AddPart(sections));
+  }
+  return file;
+}
+
+std::unique_ptr<SplitFile> SplitFile::OfPackage(const Sections& sections, PackageIndex index) {
+  std::unique_ptr<SplitFile> file(new SplitFile);
+  file->package_ = sections;
+  file->index_ = std::move(index);
+  return file;
+}
+
+absl::Status SplitFile::AddPart(const Sections& sections) {
+  DebugInfo& part = *parts_.emplace_back(std::make_unique<DebugInfo>(sections));
+  for (const UnitHeader& header : part.headers()) {
+    if (header.type == DW_UT_type || header.type == DW_UT_split_type) continue;
+    ASSIGN_OR_RETURN(const std::unique_ptr<Unit> unit, Unit::Open(part, header));
+    units_.try_emplace(unit->DwoId(), Place{&part, &header});
+  }
+  return part.status();
+}
+
+std::vector<uint64_t> SplitFile::SortedIds() const {
+  std::vector<uint64_t> ids = index_.SortedIds();
+  if (!ids.empty()) return ids;
+  for (const auto& [id, place] : units_) ids.push_back(id);
+  std::ranges::sort(ids);
+  return ids;
+}
+
+absl::StatusOr<std::unique_ptr<Unit>> SplitFile::OpenUnit(const Unit& skeleton) {
+  const uint64_t id = skeleton.DwoId();
+  if (index_.Contains(id)) {
+    units_.clear();
+    parts_.clear();
+    ASSIGN_OR_RETURN(const Sections own, index_.SectionsOf(id, package_));
+    RETURN_IF_ERROR(AddPart(own));
+  }
+  const auto place = units_.find(id);
+  if (place == units_.end())
+    return absl::DataLossError("the package's index leads to another unit");
+  return Unit::Open(*place->second.part, *place->second.header, &skeleton);
+}
+
+}  // namespace telesym::dwarf

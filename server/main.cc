@@ -1,5 +1,7 @@
 // telesymd: the daemon and, when it starts itself with --worker, a worker.
 
+#include <sys/resource.h>
+
 #include <csignal>
 
 #include "core/base/status_macros.h"
@@ -27,7 +29,16 @@ sigset_t BlockStopSignals() {
   return signals;
 }
 
+// A conversion has every .dwo file of a build open at once.
+void AllowAllDescriptors() {
+  rlimit limit = {};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 absl::Status Serve(Flags flags) {
+  AllowAllDescriptors();
   const sigset_t stop_signals = BlockStopSignals();
   signal(SIGPIPE, SIG_IGN);
   // If it were inherited as ignored, a worker's exit status would be lost.

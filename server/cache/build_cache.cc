@@ -112,6 +112,16 @@ void BuildCache::Forget(const ModuleId& id) {
   Erase(id.ToString(), dropped);
 }
 
+void BuildCache::ForgetIf(absl::FunctionRef<bool(const OpenBuild&)> matches) {
+  Dropped dropped;
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> keys;
+  for (const auto& [key, entry] : entries_) {
+    if (!entry.build || matches(*entry.build)) keys.push_back(key);
+  }
+  for (const std::string& key : keys) Erase(key, dropped);
+}
+
 uint64_t BuildCache::charged() const {
   const std::lock_guard lock(mutex_);
   return charged_;

@@ -10,6 +10,7 @@
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
 #include "absl/time/time.h"
 #include "core/base/module_id.h"
 #include "server/cache/open_build.h"
@@ -48,6 +49,8 @@ class BuildCache {
 
   // Later calls of Get see nothing that was loaded, or began to be, before this call.
   void Forget(const ModuleId& id);
+  // The same for the builds that match, and for every ID whose build is not known yet.
+  void ForgetIf(absl::FunctionRef<bool(const OpenBuild&)> matches);
 
   // Within the capacity, unless one build alone is larger.
   uint64_t charged() const;

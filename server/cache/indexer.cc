@@ -22,9 +22,29 @@ std::vector<FileRecord> ByDigest(std::vector<FileRecord> files) {
   return files;
 }
 
-// Whether the error is due to the files, and so would happen again.
-bool IsLasting(const absl::Status& status) {
-  return !status.ok() && !absl::IsUnavailable(status) && !absl::IsCancelled(status);
+BuildRecord AllFiles(const Inputs& inputs) {
+  BuildRecord all = inputs.build;
+  all.files.insert(all.files.end(), inputs.supplements.begin(), inputs.supplements.end());
+  return all;
+}
+
+// Adds what the records say and the index does not.
+OpenBuild Complete(OpenBuild open, const Inputs& inputs) {
+  open.needs = inputs.needs;
+  open.missing = inputs.missing;
+  open.is_apk = inputs.build.id.kind() == ModuleId::Kind::kApk;
+  const FileRecord& first = *std::ranges::min_element(inputs.build.files, {}, &FileRecord::sha256);
+  for (const Member& member : first.facts().members()) {
+    if (!member.has_file_offset()) continue;
+    OpenBuild::Member& out = open.members.emplace_back(OpenBuild::Member{
+        member.name(), member.file_offset(), member.size(), member.id(), member.error(), {}});
+    for (const CodeSegment& segment : member.code_segments()) {
+      out.segments.push_back({FileOffset{segment.file_offset()},
+                              VirtualAddress{segment.virtual_address()}, segment.file_size()});
+    }
+  }
+  std::ranges::sort(open.members, {}, &OpenBuild::Member::file_offset);
+  return open;
 }
 
 absl::Status Passing(const absl::Status& status) {
@@ -38,6 +58,7 @@ std::string Indexer::GenerationOf(const BuildRecord& build) const {
   // The names count because an index's warnings quote them.
   for (const FileRecord& file : ByDigest(build.files)) {
     absl::StrAppend(&inputs, " ", file.sha256(), " ", file.name().size(), " ", file.name());
+    for (const Member& member : file.facts().members()) inputs += member.SerializeAsString();
   }
   return absl::BytesToHexString(Sha256::Of(AsBytes(inputs)).substr(0, 16));
 }
@@ -89,9 +110,16 @@ absl::StatusOr<OpenBuild> Indexer::OpenOrConvert(const BuildRecord& build,
   return absl::IsNotFound(stored.status()) ? Convert(build, cancelled) : std::move(stored);
 }
 
-// Tries each file alone, and merges those that work.
-absl::StatusOr<OpenBuild> Indexer::Salvage(const BuildRecord& build, const absl::Status& failure,
+// Tries without the supplements, then each file alone, and merges those that work.
+absl::StatusOr<OpenBuild> Indexer::Salvage(const Inputs& inputs, const absl::Status& failure,
                                            const Cancelled& cancelled) const {
+  const BuildRecord& build = inputs.build;
+  if (!inputs.supplements.empty()) {
+    absl::StatusOr<OpenBuild> own = OpenOrConvert(build, cancelled);
+    if (own.ok()) own->left_out.push_back({"its supplements", "", failure});
+    if (!IsLasting(own.status())) return own;
+  }
+  if (build.files.size() == 1) return failure;
   BuildRecord sound = {build.id, {}};
   std::vector<OpenBuild::LeftOut> left_out;
   for (const FileRecord& file : ByDigest(build.files)) {
@@ -110,7 +138,8 @@ absl::StatusOr<OpenBuild> Indexer::Salvage(const BuildRecord& build, const absl:
   return rest;
 }
 
-BuildOrError Indexer::Remember(const std::string& generation, absl::StatusOr<OpenBuild> result) {
+BuildOrError Indexer::Remember(const std::string& generation, const Inputs& inputs,
+                               absl::StatusOr<OpenBuild> result) {
   if (!result.ok() && !IsLasting(result.status())) return result.status();
   const absl::Time now = absl::Now();
   const std::lock_guard lock(mutex_);
@@ -126,12 +155,13 @@ BuildOrError Indexer::Remember(const std::string& generation, absl::StatusOr<Ope
     return result.status();
   }
   std::shared_ptr<const OpenBuild> build = memory.build.lock();
-  if (!build) build = std::make_shared<const OpenBuild>(*std::move(result));
+  if (!build) build = std::make_shared<const OpenBuild>(Complete(*std::move(result), inputs));
   memory = {build, {}};
   return build;
 }
 
-std::optional<BuildOrError> Indexer::Find(const BuildRecord& build) {
+std::optional<BuildOrError> Indexer::Find(const Inputs& inputs) {
+  const BuildRecord build = AllFiles(inputs);
   const std::string generation = GenerationOf(build);
   {
     const std::lock_guard lock(mutex_);
@@ -142,10 +172,11 @@ std::optional<BuildOrError> Indexer::Find(const BuildRecord& build) {
   }
   absl::StatusOr<OpenBuild> stored = OpenStored(build);
   if (absl::IsNotFound(stored.status())) return std::nullopt;
-  return Remember(generation, std::move(stored));
+  return Remember(generation, inputs, std::move(stored));
 }
 
-BuildOrError Indexer::Make(const BuildRecord& build, const Cancelled& cancelled) {
+BuildOrError Indexer::Make(const Inputs& inputs, const Cancelled& cancelled) {
+  const BuildRecord build = AllFiles(inputs);
   const std::string generation = GenerationOf(build);
   {
     std::unique_lock lock(mutex_);
@@ -164,12 +195,13 @@ BuildOrError Indexer::Make(const BuildRecord& build, const Cancelled& cancelled)
   absl::StatusOr<OpenBuild> result = OpenOrConvert(build, cancelled);
   if (IsLasting(result.status())) {
     spdlog::warn("cannot index {}: {}", build.id.ToString(), Printable(result.status().message()));
-    if (build.files.size() > 1) result = Salvage(build, result.status(), cancelled);
+    result = Salvage(inputs, result.status(), cancelled);
   }
-  return Remember(generation, std::move(result));
+  return Remember(generation, inputs, std::move(result));
 }
 
-void Indexer::DropOtherIndexes(const BuildRecord& build) {
+void Indexer::DropOtherIndexes(const Inputs& inputs) {
+  const BuildRecord build = AllFiles(inputs);
   const absl::Status status =
       DeleteFolder(store_, keys_.IndexFolder(build.id), keys_.Index(build.id, GenerationOf(build)));
   if (!status.ok()) spdlog::warn("an unused index stays: {}", status.ToString());

@@ -10,7 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "server/cache/open_build.h"
-#include "server/catalog/catalog.h"
+#include "server/catalog/supplements.h"
 #include "server/worker/worker_pool.h"
 
 namespace telesym {
@@ -27,13 +27,13 @@ class Indexer {
         converter_version_(converter_version) {}
 
   // Nothing if that would take a conversion. A recent failure to convert is an answer too.
-  std::optional<BuildOrError> Find(const BuildRecord& build);
+  std::optional<BuildOrError> Find(const Inputs& inputs);
 
   // Converts if need be. A file that cannot be converted is left out if others can.
-  BuildOrError Make(const BuildRecord& build, const Cancelled& cancelled);
+  BuildOrError Make(const Inputs& inputs, const Cancelled& cancelled);
 
   // Deletes the indexes that were stored for the build when it had other files.
-  void DropOtherIndexes(const BuildRecord& build);
+  void DropOtherIndexes(const Inputs& inputs);
 
  private:
   struct Memory {
@@ -42,15 +42,17 @@ class Indexer {
     absl::Time failure_expiry = absl::InfinitePast();
   };
 
+  // These take the files to convert, supplements and all.
   std::string GenerationOf(const BuildRecord& build) const;
   // NOT_FOUND if the store has no sound index.
   absl::StatusOr<OpenBuild> OpenStored(const BuildRecord& build) const;
   absl::StatusOr<OpenBuild> Convert(const BuildRecord& build, const Cancelled& cancelled) const;
   absl::StatusOr<OpenBuild> OpenOrConvert(const BuildRecord& build,
                                           const Cancelled& cancelled) const;
-  absl::StatusOr<OpenBuild> Salvage(const BuildRecord& build, const absl::Status& failure,
+  absl::StatusOr<OpenBuild> Salvage(const Inputs& inputs, const absl::Status& failure,
                                     const Cancelled& cancelled) const;
-  BuildOrError Remember(const std::string& generation, absl::StatusOr<OpenBuild> result);
+  BuildOrError Remember(const std::string& generation, const Inputs& inputs,
+                        absl::StatusOr<OpenBuild> result);
 
   ObjectStore& store_;
   const Keys& keys_;

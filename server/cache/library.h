@@ -7,6 +7,7 @@
 #include "server/cache/build_cache.h"
 #include "server/cache/executor.h"
 #include "server/cache/indexer.h"
+#include "server/cache/intake.h"
 #include "server/catalog/catalog.h"
 #include "server/catalog/upload_spool.h"
 #include "server/worker/worker_pool.h"
@@ -21,21 +22,11 @@ class Library {
     int converter_version = 0;
   };
 
-  struct AddOptions {
-    bool replace = false;
-    // Index the build first, and refuse the file if that fails.
-    bool wait = true;
-  };
-
-  struct Added {
-    BuildRecord build;
-    bool already_stored;
-  };
-
   Library(ObjectStore& store, WorkerPool& workers, const Options& options);
   ~Library() { closing_ = true; }
 
   const Catalog& catalog() const { return catalog_; }
+  const Intake& intake() const { return intake_; }
 
   // Never waits: a build that is not open is loaded in the background.
   BuildCache::Ticket Open(const ModuleId& id) { return cache_.Get(id); }
@@ -43,9 +34,7 @@ class Library {
   BuildCache::Ticket Reopen(const ModuleId& id);
   // These two give the index of exactly these files, and leave the cache alone. The first gives
   // nothing where the second would convert.
-  std::optional<BuildOrError> OpenIfIndexed(const BuildRecord& build) {
-    return indexer_.Find(build);
-  }
+  std::optional<BuildOrError> OpenIfIndexed(const BuildRecord& build);
   BuildOrError OpenUncached(const BuildRecord& build, const Cancelled& cancelled);
 
   absl::StatusOr<uint64_t> SavedUploadSize(const std::string& sha256) const {
@@ -55,25 +44,18 @@ class Library {
     return UploadSpool::Begin(store_, keys_, file.sha256(), file.size(), offset);
   }
 
-  // Reads `contents` in a worker and adds it to its build. `file` has its name, digest, size and
-  // provenance. A file that is refused changes nothing.
-  absl::StatusOr<Added> Add(const File& contents, FileRecord file, AddOptions options,
-                            const Cancelled& cancelled);
-
   // Returns the build's own ID.
   absl::StatusOr<ModuleId> Delete(const ModuleId& id, const Provenance& provenance);
 
  private:
   void Load(const ModuleId& id, const BuildCache::Done& done);
-  absl::Status TryIndexing(const BuildRecord& build, const FileRecord& file,
-                           const Cancelled& cancelled);
-  void Forget(const BuildRecord& build);
+  void CatchUp(const Catalog::Change& change);
 
   ObjectStore& store_;
-  WorkerPool& workers_;
   const Keys keys_;
   const Catalog catalog_;
   Indexer indexer_;
+  const Intake intake_;
   BuildCache cache_;
   std::atomic<bool> closing_ = false;
   // Two queues, so that opening a stored index never waits behind a conversion. Reads start

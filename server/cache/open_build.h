@@ -18,10 +18,25 @@ struct OpenBuild {
     absl::Status cause;
   };
 
+  // A library that can be mapped from an APK.
+  struct Member {
+    std::string name;
+    uint64_t file_offset;
+    uint64_t size;
+    std::string id;  // Empty if it was refused.
+    std::string error;
+    std::vector<Segment> segments;
+  };
+
   std::string id;
   std::string generation;
   Index index;
-  std::vector<LeftOut> left_out;
+  std::vector<LeftOut> left_out = {};
+  // As in Inputs.
+  std::vector<std::string> needs = {};
+  std::vector<std::string> missing = {};
+  bool is_apk = false;
+  std::vector<Member> members = {};  // By offset.
 };
 
 // NOT_FOUND for an unknown ID, FAILED_PRECONDITION for an alias of several builds, and UNAVAILABLE

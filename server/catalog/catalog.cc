@@ -16,6 +16,9 @@ namespace {
 // Each manifest repeats the files before it, and a conversion opens them all.
 constexpr size_t kMaxFiles = 64;
 constexpr size_t kMaxBuildsNamed = 10;
+// A .dwp may hold tens of thousands of units, and a pointer costs a durable write. Their IDs are
+// hashes, so a program that has a fair share of the units has one of the smallest.
+constexpr size_t kMaxProviderPointers = 256;
 
 bool Contains(const std::vector<ModuleId>& ids, const ModuleId& id) {
   return std::ranges::find(ids, id) != ids.end();
@@ -73,10 +76,18 @@ bool BuildRecord::Holds(absl::string_view sha256) const {
   return std::ranges::any_of(files, [&](const FileRecord& f) { return f.sha256() == sha256; });
 }
 
+bool BuildRecord::HasRecordLike(const FileRecord& file) const {
+  const auto stored = std::ranges::find(files, file.sha256(), &FileRecord::sha256);
+  return stored != files.end() &&
+         stored->facts().SerializeAsString() == file.facts().SerializeAsString();
+}
+
 absl::StatusOr<BuildRecord> BuildRecord::With(const FileRecord& file, bool replace) const {
-  if (Holds(file.sha256()) && (!replace || files.size() == 1)) return *this;
+  if (HasRecordLike(file) && (!replace || files.size() == 1)) return *this;
   if (replace) return BuildRecord{id, {file}};
-  for (const FileRecord& stored : files) {
+  BuildRecord grown = *this;
+  std::erase_if(grown.files, [&](const FileRecord& f) { return f.sha256() == file.sha256(); });
+  for (const FileRecord& stored : grown.files) {
     if (const std::optional<std::string> conflict = FindConflict(file.facts(), stored.facts())) {
       return absl::FailedPreconditionError(absl::StrFormat(
           "it has the same ID, %s, as the stored file %s, but %s; link with a unique build ID, or "
@@ -84,14 +95,24 @@ absl::StatusOr<BuildRecord> BuildRecord::With(const FileRecord& file, bool repla
           id.ToString(), stored.name(), *conflict));
     }
   }
-  if (files.size() >= kMaxFiles) {
+  if (grown.files.size() >= kMaxFiles) {
     return absl::ResourceExhaustedError(
         absl::StrFormat("build %s has reached the limit of %d files; upload with --replace",
                         id.ToString(), kMaxFiles));
   }
-  BuildRecord grown = *this;
   grown.files.push_back(file);
   return grown;
+}
+
+// A pointer is only a hint: it is written before its manifest, and outlives it.
+absl::StatusOr<std::vector<ModuleId>> Catalog::ReadPointers(const std::string& folder) const {
+  ASSIGN_OR_RETURN(const std::vector<ObjectInfo> pointers,
+                   store_.List(folder, "", ObjectStore::kAll));
+  std::vector<ModuleId> targets;
+  for (const ObjectInfo& pointer : pointers) {
+    if (auto target = Keys::BuildOfPointer(pointer.key)) targets.push_back(*std::move(target));
+  }
+  return targets;
 }
 
 absl::StatusOr<uint64_t> Catalog::LogLength(const ModuleId& id) const {
@@ -122,14 +143,11 @@ absl::StatusOr<BuildRecord> Catalog::Find(const ModuleId& id) const {
   ASSIGN_OR_RETURN(BuildRecord own, Read(id));
   if (!own.files.empty()) return own;
 
-  ASSIGN_OR_RETURN(const std::vector<ObjectInfo> pointers,
-                   store_.List(keys_.AliasFolder(id), "", ObjectStore::kAll));
+  ASSIGN_OR_RETURN(const std::vector<ModuleId> targets, ReadPointers(keys_.AliasFolder(id)));
   std::vector<BuildRecord> builds;
-  for (const ObjectInfo& pointer : pointers) {
-    const std::optional<ModuleId> target = Keys::BuildOfAlias(pointer.key);
-    if (!target || builds.size() == kMaxBuildsNamed) continue;
-    ASSIGN_OR_RETURN(BuildRecord build, Read(*target));
-    // A pointer is only a hint: it is written before its manifest, and outlives it.
+  for (const ModuleId& target : targets) {
+    if (builds.size() == kMaxBuildsNamed) break;
+    ASSIGN_OR_RETURN(BuildRecord build, Read(target));
     if (Contains(build.Aliases(), id)) builds.push_back(std::move(build));
   }
   if (builds.size() == 1) return std::move(builds[0]);
@@ -141,6 +159,20 @@ absl::StatusOr<BuildRecord> Catalog::Find(const ModuleId& id) const {
   return absl::FailedPreconditionError(
       absl::StrCat(id.ToString(), " is an alias of several builds; ask for one of ",
                    absl::StrJoin(builds, ", ", name)));
+}
+
+absl::StatusOr<std::optional<FileRecord>> Catalog::FindProvider(const std::string& key) const {
+  ASSIGN_OR_RETURN(const std::vector<ModuleId> targets, ReadPointers(keys_.ProviderFolder(key)));
+  for (const ModuleId& target : targets) {
+    absl::StatusOr<BuildRecord> build = Read(target);
+    if (absl::IsDataLoss(build.status())) continue;
+    RETURN_IF_ERROR(build.status());
+    std::ranges::sort(build->files, {}, &FileRecord::sha256);
+    for (FileRecord& file : build->files) {
+      if (std::ranges::count(file.facts().provides(), key) != 0) return std::move(file);
+    }
+  }
+  return std::nullopt;
 }
 
 absl::StatusOr<std::vector<BuildRecord>> Catalog::List(const std::optional<ModuleId>& after,
@@ -190,6 +222,11 @@ absl::StatusOr<Catalog::Change> Catalog::Add(const ModuleId& id, const FileRecor
   for (const ModuleId& alias : BuildRecord{id, {file}}.Aliases()) {
     RETURN_IF_ERROR(PutBytes(store_, keys_.Alias(alias, id), ""));
   }
+  std::vector<std::string> keys(file.facts().provides().begin(), file.facts().provides().end());
+  std::ranges::sort(keys);
+  keys.resize(std::min(keys.size(), kMaxProviderPointers));
+  for (const std::string& key : keys)
+    RETURN_IF_ERROR(PutBytes(store_, keys_.Provider(key, id), ""));
   return Append(id, replace ? Manifest::ACTION_REPLACE : Manifest::ACTION_ADD, file.provenance(),
                 [&](const BuildRecord& build) { return build.With(file, replace); });
 }

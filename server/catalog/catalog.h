@@ -20,7 +20,10 @@ struct BuildRecord {
   // The other IDs that lead here, each file's `sha256:` among them, in a fixed order.
   std::vector<ModuleId> Aliases() const;
   bool Holds(absl::string_view sha256) const;
-  // The build as it would be with `file`, or why it cannot take it.
+  // Whether it holds the file, and reading it found the same then as now.
+  bool HasRecordLike(const FileRecord& file) const;
+  // The build as it would be with `file`, or why it cannot take it. A file's new record takes the
+  // place of an old one that differs.
   absl::StatusOr<BuildRecord> With(const FileRecord& file, bool replace) const;
 };
 
@@ -40,6 +43,9 @@ class Catalog {
   // The build that `id` names or is an alias of. NOT_FOUND if there is none, and
   // FAILED_PRECONDITION if there are several.
   absl::StatusOr<BuildRecord> Find(const ModuleId& id) const;
+  // A file that provides `key`, if there is one: of several, the same whatever order they came in.
+  // A file with very many keys is found only by its smallest.
+  absl::StatusOr<std::optional<FileRecord>> FindProvider(const std::string& key) const;
   // Up to `limit` builds that come after `after`. One with a damaged manifest has no files.
   absl::StatusOr<std::vector<BuildRecord>> List(const std::optional<ModuleId>& after,
                                                 size_t limit) const;
@@ -56,6 +62,7 @@ class Catalog {
   absl::StatusOr<Change> Delete(const ModuleId& id, const Provenance& provenance) const;
 
  private:
+  absl::StatusOr<std::vector<ModuleId>> ReadPointers(const std::string& folder) const;
   absl::StatusOr<uint64_t> LogLength(const ModuleId& id) const;
   absl::StatusOr<BuildRecord> ReadEntry(const ModuleId& id, uint64_t number) const;
   absl::StatusOr<Change> Append(

@@ -28,6 +28,10 @@ std::optional<ModuleId> BuildId(absl::string_view kind, absl::string_view hex) {
   return id.ok() ? std::optional(*id) : std::nullopt;
 }
 
+std::string PointerTo(const ModuleId& build) {
+  return absl::StrCat(build.kind_name(), "-", absl::BytesToHexString(build.value()));
+}
+
 absl::string_view LastPart(absl::string_view key) { return key.substr(key.rfind('/') + 1); }
 
 }  // namespace
@@ -64,8 +68,17 @@ std::string Keys::AliasFolder(const ModuleId& alias) const {
 }
 
 std::string Keys::Alias(const ModuleId& alias, const ModuleId& build) const {
-  return absl::StrCat(AliasFolder(alias), build.kind_name(), "-",
-                      absl::BytesToHexString(build.value()));
+  return AliasFolder(alias) + PointerTo(build);
+}
+
+std::string Keys::ProviderFolder(absl::string_view key) const {
+  const std::pair<absl::string_view, absl::string_view> parts = absl::StrSplit(key, ':');
+  return absl::StrCat(tenant_, "/supplements/", parts.first, "/", parts.second.substr(0, 2), "/",
+                      parts.second, "/");
+}
+
+std::string Keys::Provider(absl::string_view key, const ModuleId& build) const {
+  return ProviderFolder(key) + PointerTo(build);
 }
 
 std::string Keys::IndexFolder(const ModuleId& build) const {
@@ -94,7 +107,7 @@ std::optional<uint64_t> Keys::NumberOfLogEntry(absl::string_view key) {
   return absl::SimpleAtoi(LastPart(key), &number) ? std::optional(number) : std::nullopt;
 }
 
-std::optional<ModuleId> Keys::BuildOfAlias(absl::string_view key) {
+std::optional<ModuleId> Keys::BuildOfPointer(absl::string_view key) {
   const std::pair<absl::string_view, absl::string_view> name = absl::StrSplit(LastPart(key), '-');
   return BuildId(name.first, name.second);
 }

@@ -29,16 +29,20 @@ class Keys {
   std::string AliasFolder(const ModuleId& alias) const;
   std::string Alias(const ModuleId& alias, const ModuleId& build) const;
 
+  // `key` is one of FileFacts.provides.
+  std::string ProviderFolder(absl::string_view key) const;
+  std::string Provider(absl::string_view key, const ModuleId& build) const;
+
   std::string IndexFolder(const ModuleId& build) const;
   std::string Index(const ModuleId& build, absl::string_view generation) const;
 
   std::string UploadFolder(absl::string_view sha256) const;
   std::string UploadChunk(absl::string_view sha256, uint64_t offset) const;
 
-  // The inverses of LogEntry and Alias. Nothing for a key that they cannot have made.
+  // The inverses of LogEntry, Alias and Provider. Nothing for a key that they cannot have made.
   static std::optional<ModuleId> BuildOfLogEntry(absl::string_view key);
   static std::optional<uint64_t> NumberOfLogEntry(absl::string_view key);
-  static std::optional<ModuleId> BuildOfAlias(absl::string_view key);
+  static std::optional<ModuleId> BuildOfPointer(absl::string_view key);
 
  private:
   std::string tenant_;

@@ -2,9 +2,11 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
+#include "core/base/status_macros.h"
 #include "core/base/text.h"
+#include "core/gsym/writer.h"
 #include "google/protobuf/util/time_util.h"
-#include "server/rpc/module_lookup.h"
+#include "server/rpc/describe.h"
 #include "spdlog/spdlog.h"
 
 namespace telesym {
@@ -29,40 +31,25 @@ Provenance ProvenanceNow(const std::string& client) {
   return provenance;
 }
 
-void Describe(const BuildRecord& build, v1::Build& out) {
-  out.set_id(build.id.ToString());
-  for (const ModuleId& alias : build.Aliases()) out.add_aliases(alias.ToString());
-  for (const FileRecord& record : build.files) {
-    if (out.architecture().empty()) out.set_architecture(record.facts().architecture());
-    v1::BuildFile& file = *out.add_files();
-    file.set_name(record.name());
-    file.set_sha256(record.sha256());
-    file.set_size(record.size());
-    file.set_format(record.facts().format());
-    *file.mutable_contents() = record.facts().contents();
-    *file.mutable_upload_time() = record.provenance().time();
-    file.set_uploader(record.provenance().client());
+// Whether uploading a file again could add to the store, by restoring or retrying its members.
+absl::StatusOr<bool> LacksMembers(const Catalog& catalog, const BuildRecord& build) {
+  for (const FileRecord& file : build.files) {
+    for (const Member& member : file.facts().members()) {
+      const absl::StatusOr<ModuleId> id = ModuleId::Parse(member.id());
+      if (!id.ok()) return true;
+      const absl::StatusOr<BuildRecord> holder = catalog.Read(*id);
+      if (absl::IsUnavailable(holder.status())) return holder.status();
+      if (!holder.ok() || !holder->Holds(member.sha256())) return true;
+    }
   }
+  return false;
 }
 
-void Summarize(const std::optional<BuildOrError>& build, v1::IndexSummary& out) {
-  const v1::ModuleResult result = ResultOf(build);
-  out.set_status(result.status());
-  out.set_message(result.message());
-  if (result.status() != v1::MODULE_STATUS_OK) return;
-  const OpenBuild& open = ***build;
-  const index_format::Properties& properties = open.index.properties();
-  out.set_generation(result.generation());
-  out.set_symbol_source(result.symbol_source());
-  out.set_layout_source(ToApi(properties.layout_source));
-  out.set_has_names(properties.has_names != 0);
-  out.set_has_lines(properties.has_lines != 0);
-  out.set_has_inlined_frames(properties.has_inlined_frames != 0);
-  out.set_size(open.index.size());
-  for (const OpenBuild::LeftOut& file : open.left_out) {
-    out.add_warnings(absl::StrCat(file.name, ": left out: ", file.cause.message()));
-  }
-  for (const std::string& warning : open.index.Warnings()) out.add_warnings(ValidUtf8(warning));
+absl::StatusOr<bool> IsMissing(const Catalog& catalog, const ModuleId& id) {
+  const absl::StatusOr<BuildRecord> build = catalog.Find(id);
+  if (absl::IsUnavailable(build.status())) return build.status();
+  if (!build.ok()) return !absl::IsFailedPrecondition(build.status());
+  return id.kind() == ModuleId::Kind::kSha256 ? LacksMembers(catalog, *build) : false;
 }
 
 }  // namespace
@@ -76,9 +63,8 @@ absl::Status Artifacts::FindMissing(const v1::FindMissingRequest& request, const
   for (const std::string& text : request.ids()) {
     if (call.cancelled()) return absl::CancelledError("the call was cancelled");
     ASSIGN_OR_RETURN(const ModuleId id, ModuleId::Parse(text));
-    const absl::Status found = library_.catalog().Find(id).status();
-    if (absl::IsUnavailable(found)) return found;
-    if (absl::IsNotFound(found) || absl::IsDataLoss(found)) response.add_missing_ids(text);
+    ASSIGN_OR_RETURN(const bool missing, IsMissing(library_.catalog(), id));
+    if (missing) response.add_missing_ids(text);
   }
   return absl::OkStatus();
 }
@@ -106,6 +92,10 @@ absl::Status Artifacts::Receive(const v1::UploadHeader& header, ReadUpload read,
         absl::StrFormat("its %d bytes pass the limit of %d; raise telesymd's --max-upload-size",
                         header.size(), max_upload_size_));
   }
+  Intake::Options options = {.id = {}, .replace = header.replace(), .wait = !header.no_wait()};
+  if (!header.id().empty()) {
+    ASSIGN_OR_RETURN(options.id, ModuleId::Parse(header.id()));
+  }
   FileRecord file;
   file.set_name(header.name());
   file.set_size(header.size());
@@ -118,16 +108,25 @@ absl::Status Artifacts::Receive(const v1::UploadHeader& header, ReadUpload read,
   ASSIGN_OR_RETURN(const File contents, std::move(spool).Finish());
 
   *file.mutable_provenance() = ProvenanceNow(client);
-  const Library::AddOptions options = {.replace = header.replace(), .wait = !header.no_wait()};
-  ASSIGN_OR_RETURN(const Library::Added added,
-                   library_.Add(contents, std::move(file), options, call.cancelled));
-  spdlog::info("stored {} in {}", Printable(header.name()), added.build.id.ToString());
+  ASSIGN_OR_RETURN(const Intake::Added added,
+                   library_.intake().Add(contents, std::move(file), options, call.cancelled));
+  spdlog::info("stored {} in {}", Printable(header.name()), added.builds[0].id.ToString());
   response.set_already_stored(added.already_stored);
-  v1::Build& build = *response.add_builds();
-  Describe(added.build, build);
-  std::optional<BuildOrError> index;
-  if (options.wait) index = library_.OpenUncached(added.build, call.cancelled);
-  Summarize(index, *build.mutable_index());
+  for (const BuildRecord& record : added.builds) {
+    v1::Build& build = *response.add_builds();
+    Describe(record, build);
+    std::optional<BuildOrError> index;
+    if (options.wait) {
+      index = library_.OpenUncached(record, call.cancelled);
+    } else {
+      library_.Open(record.id);
+    }
+    Summarize(index, *build.mutable_index());
+  }
+  for (const v1::BuildMember& member : response.builds(0).members()) {
+    if (member.error().empty()) continue;
+    response.add_member_errors(absl::StrCat(member.name(), ": ", member.error()));
+  }
   return absl::OkStatus();
 }
 
@@ -155,6 +154,32 @@ absl::Status Artifacts::GetBuild(const v1::GetBuildRequest& request, const Call&
   return absl::OkStatus();
 }
 
+absl::Status Artifacts::ExportBuild(const v1::ExportBuildRequest& request, const Call& call,
+                                    WriteExport write) const {
+  constexpr size_t kMessageSize = 1 << 20;
+  ASSIGN_OR_RETURN(const ModuleId asked, ModuleId::Parse(request.id()));
+  const std::optional<BuildOrError> loaded =
+      call.Await(library_.Open(asked), call.EndOfWait(Call::kMaxWait));
+  if (!loaded) return absl::UnavailableError("the build is being indexed; ask again");
+  ASSIGN_OR_RETURN(const std::shared_ptr<const OpenBuild> build, *loaded);
+  if (build->is_apk) {
+    return absl::FailedPreconditionError("an APK has no symbols of its own; export its libraries");
+  }
+  if (build->index.properties().address_base == AddressBase::kStext) {
+    return absl::FailedPreconditionError(
+        "Gsym needs linked addresses, which kallsyms does not give");
+  }
+  ASSIGN_OR_RETURN(const ModuleId id, ModuleId::Parse(build->id));
+  ASSIGN_OR_RETURN(const std::string gsym,
+                   gsym::Write(build->index, id.kind() == ModuleId::Kind::kGnu ? id.value() : ""));
+  v1::ExportBuildResponse message;
+  for (size_t offset = 0; offset < gsym.size(); offset += kMessageSize) {
+    message.set_data(gsym.substr(offset, kMessageSize));
+    if (!write(message)) return absl::CancelledError("the call was cancelled");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Artifacts::ListBuilds(const v1::ListBuildsRequest& request,
                                    v1::ListBuildsResponse& response) const {
   std::optional<ModuleId> after;
@@ -171,7 +196,11 @@ absl::Status Artifacts::ListBuilds(const v1::ListBuildsRequest& request,
     builds.pop_back();
     response.set_next_page_token(builds.back().id.ToString());
   }
-  for (const BuildRecord& build : builds) Describe(build, *response.add_builds());
+  for (const BuildRecord& build : builds) {
+    v1::Build& out = *response.add_builds();
+    Describe(build, out);
+    out.clear_members();
+  }
   return absl::OkStatus();
 }
 

@@ -15,6 +15,8 @@ class Artifacts {
  public:
   // Reads the next message of a stream; false at its end.
   using ReadUpload = absl::FunctionRef<bool(v1::UploadRequest&)>;
+  // Writes the next message of a stream; false if nobody is listening.
+  using WriteExport = absl::FunctionRef<bool(const v1::ExportBuildResponse&)>;
 
   Artifacts(Library& library, uint64_t max_upload_size)
       : library_(library), max_upload_size_(max_upload_size) {}
@@ -27,6 +29,8 @@ class Artifacts {
                                v1::GetUploadOffsetResponse& response) const;
   absl::Status GetBuild(const v1::GetBuildRequest& request, const Call& call,
                         v1::GetBuildResponse& response) const;
+  absl::Status ExportBuild(const v1::ExportBuildRequest& request, const Call& call,
+                           WriteExport write) const;
   absl::Status ListBuilds(const v1::ListBuildsRequest& request,
                           v1::ListBuildsResponse& response) const;
   absl::Status DeleteBuild(const v1::DeleteBuildRequest& request, const std::string& client,

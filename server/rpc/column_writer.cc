@@ -13,41 +13,21 @@ static_assert(int{index_format::kNearest} == int{v1::FUNCTION_MARK_NEAREST} &&
 
 }  // namespace
 
-class ColumnWriter::ModuleWriter {
+class ColumnWriter::GroupWriter {
  public:
-  ModuleWriter(ColumnWriter& writer, const ModuleLookup& module, v1::Columns& columns)
+  GroupWriter(ColumnWriter& writer, const Target& target, v1::Columns& columns)
       : writer_(writer),
-        module_(module),
-        index_(module.build()->index),
-        sent_(writer.sent_[module.build().get()]),
+        target_(target),
+        index_(target.index()),
+        sent_(writer.sent_[{target.build().get(), target.bias()}]),
         strings_(*columns.mutable_strings()),
         functions_(*columns.mutable_functions()) {
-    // Another build may have had this address.
-    if (sent_.build.expired())
-      sent_ = {.build = module.build(), .strings = {}, .files = {}, .functions = {}};
+    // If the entry is not new, it is of a closed build that had this address.
+    if (!sent_.build.expired()) return;
+    sent_ = {.build = target.build(), .strings = {}, .files = {}, .functions = {}};
+    writer.table_size_ += sizeof(Sent);
   }
 
-  // Counts the frames that it writes in `frame_count`.
-  absl::Status Write(v1::ModuleColumns& out, uint64_t& frame_count) {
-    const int count = module_.address_count();
-    out.mutable_statuses()->reserve(count);
-    for (auto* column :
-         {out.mutable_function_offsets(), out.mutable_frame_ends(), out.mutable_frame_functions(),
-          out.mutable_frame_files(), out.mutable_frame_lines(), out.mutable_frame_columns()}) {
-      column->Reserve(count);
-    }
-    return module_.ForEachGroup([&](const ModuleLookup::Group& group) {
-      const int before = out.frame_lines_size();
-      for (size_t i = 0; i < group.addresses.size(); ++i) {
-        WriteAddress(group.addresses[i], group.locations[i], out);
-      }
-      frame_count += out.frame_lines_size() - before;
-      const uint64_t size = frame_count * kSizeOfFrame + strings_.data().size();
-      return size > kMaxMessageSize ? ReplyTooLarge() : absl::OkStatus();
-    });
-  }
-
- private:
   void WriteAddress(VirtualAddress address, Location location, v1::ModuleColumns& out) {
     uint32_t outermost = 0;
     index_.ForEachFrame(location, [&](uint32_t function, SourcePosition position) {
@@ -57,13 +37,14 @@ class ColumnWriter::ModuleWriter {
       out.add_frame_lines(position.line());
       out.add_frame_columns(position.column());
     });
-    out.mutable_statuses()->push_back(static_cast<char>(module_.StatusOf(location)));
+    out.mutable_statuses()->push_back(static_cast<char>(target_.StatusOf(location)));
     out.add_function_offsets(index_.HasFrames(location)
-                                 ? module_.OffsetFrom(writer_.function_starts_[outermost], address)
+                                 ? target_.OffsetFrom(writer_.function_starts_[outermost], address)
                                  : 0);
     out.add_frame_ends(out.frame_lines_size());
   }
 
+ private:
   uint32_t FileNumber(uint32_t file) {
     const auto [entry, added] = sent_.files.try_emplace(file);
     if (added) entry->second = StringNumber(index_.FilePath(file));
@@ -79,6 +60,7 @@ class ColumnWriter::ModuleWriter {
   uint32_t AddFunction(uint32_t function) {
     const index_format::Function record = index_.FunctionAt(function);
     const uint32_t linkage_name = StringNumber(index_.LinkageName(function));
+    const uint64_t start = record.size == 0 ? 0 : record.start + target_.bias();
     uint32_t name = 0;
     if (writer_.with_names_) {
       const absl::string_view display = index_.DisplayName(function);
@@ -86,12 +68,12 @@ class ColumnWriter::ModuleWriter {
     }
     functions_.add_names(name);
     functions_.add_linkage_names(linkage_name);
-    functions_.add_starts(record.start);
+    functions_.add_starts(start);
     functions_.add_sizes(record.size);
     functions_.add_declaration_lines(record.declaration_line);
     functions_.add_marks(record.marks);
     writer_.table_size_ += kSizeOfEntry;
-    writer_.function_starts_.push_back(record.start);
+    writer_.function_starts_.push_back(start);
     return writer_.function_starts_.size() - 1;
   }
 
@@ -110,12 +92,28 @@ class ColumnWriter::ModuleWriter {
   }
 
   ColumnWriter& writer_;
-  const ModuleLookup& module_;
+  const Target& target_;
   const Index& index_;
   Sent& sent_;
   v1::StringColumns& strings_;
   v1::FunctionColumns& functions_;
 };
+
+void ColumnWriter::WriteGroup(const ModuleLookup::Group& group, v1::Columns& columns,
+                              v1::ModuleColumns& out) {
+  const int count = out.frame_ends_size() + group.addresses.size();
+  if (!out.result().members().empty()) out.mutable_members()->Resize(count, group.member);
+  if (group.target == nullptr) {
+    out.mutable_statuses()->resize(count, static_cast<char>(group.failure));
+    out.mutable_function_offsets()->Resize(count, 0);
+    out.mutable_frame_ends()->Resize(count, out.frame_lines_size());
+    return;
+  }
+  GroupWriter writer(*this, *group.target, columns);
+  for (size_t i = 0; i < group.addresses.size(); ++i) {
+    writer.WriteAddress(group.addresses[i], group.locations[i], out);
+  }
+}
 
 absl::Status ColumnWriter::Write(std::span<const ModuleLookup> modules,
                                  const v1::SymbolizeOptions& options, v1::Columns& out) {
@@ -132,8 +130,19 @@ absl::Status ColumnWriter::Write(std::span<const ModuleLookup> modules,
     v1::ModuleColumns& answers = *out.add_modules();
     *answers.mutable_result() = module.result();
     if (!module.ok()) continue;
-    table_size_ += sent_.contains(module.build().get()) ? 0 : sizeof(Sent);
-    RETURN_IF_ERROR(ModuleWriter(*this, module, out).Write(answers, frame_count));
+    answers.mutable_statuses()->reserve(module.address_count());
+    for (auto* column : {answers.mutable_function_offsets(), answers.mutable_frame_ends(),
+                         answers.mutable_frame_functions(), answers.mutable_frame_files(),
+                         answers.mutable_frame_lines(), answers.mutable_frame_columns()}) {
+      column->Reserve(module.address_count());
+    }
+    RETURN_IF_ERROR(module.ForEachGroup([&](const ModuleLookup::Group& group) {
+      WriteGroup(group, out, answers);
+      const uint64_t frames = frame_count + answers.frame_lines_size();
+      const uint64_t size = frames * kSizeOfFrame + out.strings().data().size();
+      return size > kMaxMessageSize ? ReplyTooLarge() : absl::OkStatus();
+    }));
+    frame_count += answers.frame_lines_size();
   }
   // The response wraps the columns in a tag and a length.
   return out.ByteSizeLong() + 5 > kMaxMessageSize ? ReplyTooLarge() : absl::OkStatus();

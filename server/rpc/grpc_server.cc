@@ -17,6 +17,7 @@
 #include "core/base/text.h"
 #include "server/rpc/artifacts.h"
 #include "server/rpc/column_writer.h"
+#include "server/rpc/functions.h"
 #include "server/rpc/nested_writer.h"
 #include "spdlog/spdlog.h"
 #include "telesym/v1/artifacts.grpc.pb.h"
@@ -74,6 +75,11 @@ class SymbolizerService final : public v1::SymbolizerService::Service {
       if (!stream->Write(response)) return grpc::Status::CANCELLED;
     }
     return {grpc::StatusCode::UNAVAILABLE, kDraining};
+  }
+
+  grpc::Status FindFunction(ServerContext* context, const v1::FindFunctionRequest* request,
+                            v1::FindFunctionResponse* response) override {
+    return ToGrpc(telesym::FindFunction(library_, *request, CallOf(context), *response));
   }
 
   // A client may keep a stream open for ever, so a drain cannot wait for it to close.
@@ -134,6 +140,14 @@ class ArtifactService final : public v1::ArtifactService::Service {
   grpc::Status GetBuild(ServerContext* context, const v1::GetBuildRequest* request,
                         v1::GetBuildResponse* response) override {
     return ToGrpc(artifacts_.GetBuild(*request, CallOf(context), *response));
+  }
+
+  grpc::Status ExportBuild(ServerContext* context, const v1::ExportBuildRequest* request,
+                           grpc::ServerWriter<v1::ExportBuildResponse>* writer) override {
+    const auto write = [&](const v1::ExportBuildResponse& message) {
+      return writer->Write(message);
+    };
+    return ToGrpc(artifacts_.ExportBuild(*request, CallOf(context), write));
   }
 
   grpc::Status ListBuilds(ServerContext*, const v1::ListBuildsRequest* request,

@@ -21,7 +21,31 @@ absl::Status CheckLimits(const Modules& modules) {
       modules.size(), addresses, kMaxModules, kMaxAddresses));
 }
 
-// The module's ID, if its fields can work together.
+absl::Duration MaxWait(const v1::SymbolizeOptions& options) {
+  if (!options.has_max_wait()) return Call::kMaxWait;
+  return absl::Seconds(options.max_wait().seconds()) +
+         absl::Nanoseconds(options.max_wait().nanos());
+}
+
+bool HasFileOffsets(const v1::Module& module) {
+  return module.address_kind() == v1::ADDRESS_KIND_FILE_OFFSET ||
+         (module.address_kind() == v1::ADDRESS_KIND_ABSOLUTE_ADDRESS && module.has_mapping());
+}
+
+const OpenBuild::Member* MemberAt(const OpenBuild& apk, uint64_t offset) {
+  const auto after =
+      std::ranges::upper_bound(apk.members, offset, {}, &OpenBuild::Member::file_offset);
+  if (after == apk.members.begin()) return nullptr;
+  const OpenBuild::Member& member = *(after - 1);
+  return offset - member.file_offset < member.size ? &member : nullptr;
+}
+
+}  // namespace
+
+absl::Status ReplyTooLarge() {
+  return absl::ResourceExhaustedError("the reply passes the limit of 64 MiB; send fewer addresses");
+}
+
 absl::StatusOr<ModuleId> CheckedId(const v1::Module& module) {
   const v1::AddressKind kind = module.address_kind();
   const bool placed = module.placement_case() != v1::Module::PLACEMENT_NOT_SET;
@@ -41,84 +65,140 @@ absl::StatusOr<ModuleId> CheckedId(const v1::Module& module) {
     return absl::InvalidArgumentError(
         absl::StrFormat("it has more segments than the limit of %d", kMaxSegments));
   }
+  if (module.has_library()) {
+    if (!HasFileOffsets(module)) {
+      return absl::InvalidArgumentError("a library in an APK needs file offsets, or a mapping");
+    }
+    RETURN_IF_ERROR(About("library", ModuleId::Parse(module.library().id()).status()));
+  }
   return ModuleId::Parse(module.id());
 }
 
-absl::Duration MaxWait(const v1::SymbolizeOptions& options) {
-  if (!options.has_max_wait()) return Call::kMaxWait;
-  return absl::Seconds(options.max_wait().seconds()) +
-         absl::Nanoseconds(options.max_wait().nanos());
-}
+// Opens a request's builds in two rounds: the modules' own, then the libraries that the addresses
+// of APKs fall in. Within a round, every load starts before any is waited for.
+class ModuleLookup::Opener {
+ public:
+  Opener(Library& library, const v1::SymbolizeOptions& options, const Call& call)
+      : library_(library),
+        call_(call),
+        end_(call.EndOfWait(MaxWait(options))),
+        end_for_cached_(call.EndOfWait(std::min(MaxWait(options), Call::kMaxWaitForCheck))) {}
 
-v1::ModuleStatus StatusOfError(const absl::Status& error) {
-  switch (error.code()) {
-    case absl::StatusCode::kNotFound:
-      return v1::MODULE_STATUS_NOT_FOUND;
-    case absl::StatusCode::kFailedPrecondition:
-      return v1::MODULE_STATUS_AMBIGUOUS;
-    case absl::StatusCode::kUnavailable:
-    case absl::StatusCode::kCancelled:
-      return v1::MODULE_STATUS_UNAVAILABLE;
-    default:
-      return v1::MODULE_STATUS_MALFORMED;
+  absl::Status Open(std::span<ModuleLookup> lookups) {
+    std::vector<std::pair<ModuleLookup*, BuildCache::Ticket>> tickets;
+    for (ModuleLookup& lookup : lookups) {
+      if (const absl::StatusOr<ModuleId> id = CheckedId(*lookup.module_); id.ok()) {
+        tickets.emplace_back(&lookup, library_.Open(*id));
+      } else {
+        lookup.result_ = Unsupported(id.status());
+      }
+    }
+    for (const auto& [lookup, ticket] : tickets) {
+      ASSIGN_OR_RETURN(const std::optional<BuildOrError> build, Await(ticket));
+      RETURN_IF_ERROR(Use(*lookup, build));
+    }
+    for (const Wanted& wanted : wanted_) RETURN_IF_ERROR(UseLibrary(wanted));
+    return absl::OkStatus();
   }
-}
 
-v1::SymbolSource ToApi(SymbolSource source) {
-  switch (source) {
-    case SymbolSource::kDynamicSymbols:
-      return v1::SYMBOL_SOURCE_DYNAMIC_SYMBOLS;
-    case SymbolSource::kSymbolTable:
-      return v1::SYMBOL_SOURCE_SYMBOL_TABLE;
-    case SymbolSource::kKallsyms:
-      return v1::SYMBOL_SOURCE_KALLSYMS;
-    case SymbolSource::kGoTables:
-      return v1::SYMBOL_SOURCE_GO_TABLES;
-    case SymbolSource::kBreakpad:
-      return v1::SYMBOL_SOURCE_BREAKPAD;
-    case SymbolSource::kGsym:
-      return v1::SYMBOL_SOURCE_GSYM;
-    case SymbolSource::kDwarf:
-      return v1::SYMBOL_SOURCE_DWARF;
-    default:
-      return v1::SYMBOL_SOURCE_UNSPECIFIED;
+ private:
+  struct Wanted {
+    ModuleLookup* lookup;
+    std::shared_ptr<const OpenBuild> apk;  // It owns the embedding's segments.
+    absl::string_view name;
+    Target::Embedding embedding;
+    absl::StatusOr<BuildCache::Ticket> ticket;
+  };
+
+  absl::StatusOr<std::optional<BuildOrError>> Await(const BuildCache::Ticket& ticket) const {
+    std::optional<BuildOrError> build = call_.Await(ticket, ticket.build ? end_for_cached_ : end_);
+    if (!build && call_.cancelled()) return absl::CancelledError("the call was cancelled");
+    return build;
   }
-}
 
-}  // namespace
-
-absl::Status ReplyTooLarge() {
-  return absl::ResourceExhaustedError("the reply passes the limit of 64 MiB; send fewer addresses");
-}
-
-v1::LayoutSource ToApi(LayoutSource source) {
-  switch (source) {
-    case LayoutSource::kBinary:
-      return v1::LAYOUT_SOURCE_BINARY;
-    case LayoutSource::kInferred:
-      return v1::LAYOUT_SOURCE_INFERRED;
-    default:
-      return v1::LAYOUT_SOURCE_UNSPECIFIED;
+  absl::StatusOr<BuildCache::Ticket> OpenLibrary(const std::string& text) {
+    ASSIGN_OR_RETURN(const ModuleId id, ModuleId::Parse(text));
+    return library_.Open(id);
   }
-}
 
-v1::ModuleResult ResultOf(const std::optional<BuildOrError>& build) {
-  v1::ModuleResult result;
-  if (!build) {
-    result.set_status(v1::MODULE_STATUS_PENDING);
-    result.set_message("the build is being loaded or indexed; ask again");
-  } else if (!build->ok()) {
-    result.set_status(StatusOfError(build->status()));
-    result.set_message(ValidUtf8(build->status().message()));
-  } else {
-    const OpenBuild& open = ***build;
-    result.set_status(v1::MODULE_STATUS_OK);
-    result.set_id(open.id);
-    result.set_generation(open.generation);
-    result.set_symbol_source(ToApi(open.index.properties().symbol_source));
+  absl::Status Use(ModuleLookup& lookup, const std::optional<BuildOrError>& build) {
+    const v1::Module& module = *lookup.module_;
+    const auto apk = build && build->ok() && (**build)->is_apk ? **build : nullptr;
+    if (module.has_library()) {
+      WantNamedLibrary(lookup, apk);
+    } else if (apk && HasFileOffsets(module)) {
+      lookup.result_ = ResultOf(build);
+      return WantMembers(lookup, apk);
+    } else {
+      lookup.result_ = lookup.targets_.emplace_back(module, build).result();
+    }
+    return absl::OkStatus();
   }
-  return result;
-}
+
+  void WantNamedLibrary(ModuleLookup& lookup, const std::shared_ptr<const OpenBuild>& apk) {
+    const v1::EmbeddedLibrary& library = lookup.module_->library();
+    Wanted wanted = {&lookup, apk, "", {library.file_offset(), {}}, OpenLibrary(library.id())};
+    const OpenBuild::Member* member = apk ? MemberAt(*apk, library.file_offset()) : nullptr;
+    if (member != nullptr && member->file_offset == library.file_offset()) {
+      wanted.name = member->name;
+      if (lookup.module_->segments().empty()) wanted.embedding.segments = member->segments;
+    }
+    wanted_.push_back(std::move(wanted));
+  }
+
+  absl::Status WantMembers(ModuleLookup& lookup, const std::shared_ptr<const OpenBuild>& apk) {
+    const AddressResolver to_offset(PlacementOf(*lookup.module_));
+    absl::flat_hash_map<const OpenBuild::Member*, uint32_t> numbers = {{nullptr, 0}};
+    lookup.members_.reserve(lookup.address_count());
+    for (const uint64_t address : lookup.module_->addresses()) {
+      const auto* member = MemberAt(*apk, static_cast<uint64_t>(to_offset.Resolve(address)));
+      const auto [entry, added] = numbers.try_emplace(member, numbers.size());
+      lookup.members_.push_back(entry->second);
+      if (!added) continue;
+      if (wanted_.size() >= kMaxModules) {
+        return absl::InvalidArgumentError(absl::StrFormat(
+            "the addresses fall in more libraries than the limit of %d; split them", kMaxModules));
+      }
+      wanted_.push_back({&lookup,
+                         apk,
+                         member->name,
+                         {member->file_offset, member->segments},
+                         member->error.empty() ? OpenLibrary(member->id)
+                                               : absl::InvalidArgumentError(member->error)});
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status UseLibrary(const Wanted& wanted) {
+    std::optional<BuildOrError> build;
+    if (wanted.ticket.ok()) {
+      ASSIGN_OR_RETURN(build, Await(*wanted.ticket));
+    } else {
+      build = wanted.ticket.status();
+    }
+    ModuleLookup& lookup = *wanted.lookup;
+    const v1::ModuleResult& result =
+        lookup.targets_.emplace_back(*lookup.module_, build, wanted.embedding).result();
+    if (lookup.module_->has_library()) {
+      lookup.result_ = result;
+    } else if (result.status() == v1::MODULE_STATUS_PENDING ||
+               result.status() == v1::MODULE_STATUS_UNAVAILABLE) {
+      lookup.result_.set_status(result.status());
+      lookup.result_.set_message(absl::StrCat(wanted.name, ": ", result.message()));
+    }
+    v1::MemberResult& member = *lookup.result_.add_members();
+    member.set_name(std::string(wanted.name));
+    member.set_file_offset(wanted.embedding.file_offset);
+    *member.mutable_result() = result;
+    return absl::OkStatus();
+  }
+
+  Library& library_;
+  const Call& call_;
+  const absl::Time end_;
+  const absl::Time end_for_cached_;
+  std::vector<Wanted> wanted_;
+};
 
 absl::StatusOr<std::vector<ModuleLookup>> ModuleLookup::OpenAll(Library& library,
                                                                 const Modules& modules,
@@ -127,84 +207,37 @@ absl::StatusOr<std::vector<ModuleLookup>> ModuleLookup::OpenAll(Library& library
   RETURN_IF_ERROR(CheckLimits(modules));
   std::vector<ModuleLookup> lookups;
   lookups.reserve(modules.size());
-  // Every load starts before any is waited for.
-  std::vector<std::pair<ModuleLookup*, BuildCache::Ticket>> tickets;
-  for (const v1::Module& module : modules) {
-    ModuleLookup& lookup = lookups.emplace_back(ModuleLookup(module));
-    if (const absl::StatusOr<ModuleId> id = CheckedId(module); id.ok()) {
-      tickets.emplace_back(&lookup, library.Open(*id));
-    } else {
-      lookup.Fail(v1::MODULE_STATUS_UNSUPPORTED_INPUT, id.status().message());
-    }
-  }
-  const absl::Time end = call.EndOfWait(MaxWait(options));
-  const absl::Time end_for_cached =
-      call.EndOfWait(std::min(MaxWait(options), Call::kMaxWaitForCheck));
-  for (const auto& [lookup, ticket] : tickets) {
-    const std::optional<BuildOrError> build =
-        call.Await(ticket, ticket.build ? end_for_cached : end);
-    if (!build && call.cancelled()) return absl::CancelledError("the call was cancelled");
-    lookup->Use(build);
+  for (const v1::Module& module : modules) lookups.push_back(ModuleLookup(module));
+  RETURN_IF_ERROR(Opener(library, options, call).Open(lookups));
+  for (ModuleLookup& lookup : lookups) {
+    if (lookup.ok() || lookup.module_->name().empty()) continue;
+    const std::string name = ValidUtf8(lookup.module_->name().substr(0, kMaxNameInMessage));
+    lookup.result_.set_message(absl::StrCat(name, ": ", lookup.result_.message()));
   }
   return lookups;
 }
 
-void ModuleLookup::Fail(v1::ModuleStatus status, absl::string_view message) {
-  const std::string name = ValidUtf8(module_->name().substr(0, kMaxNameInMessage));
-  result_.set_message(absl::StrCat(name, name.empty() ? "" : ": ", message));
-  result_.set_status(status);
-}
-
-void ModuleLookup::Use(const std::optional<BuildOrError>& build) {
-  result_ = ResultOf(build);
-  if (!ok()) return Fail(result_.status(), result_.message());
-  build_ = **build;
-  const index_format::Properties& properties = build_->index.properties();
-  AddressResolver::Options options;
-  options.architecture = properties.architecture;
-  options.return_addresses = module_->return_addresses();
-  if (module_->address_kind() == v1::ADDRESS_KIND_FILE_OFFSET) {
-    UseSegments(options);
-  } else if (module_->address_kind() == v1::ADDRESS_KIND_VIRTUAL_ADDRESS) {
-    // These are what the index holds.
-  } else if (module_->has_mapping()) {
-    const v1::Mapping& mapping = module_->mapping();
-    options.window.start = mapping.start();
-    if (mapping.limit() != 0) options.window.end = mapping.limit();
-    options.window_base = mapping.file_offset();
-    UseSegments(options);
-  } else if (properties.kernel_stext != 0) {
-    // Some kernels have code before _stext, so this is a shift with no bounds.
-    options.window_base = properties.kernel_stext - module_->kernel_stext();
-  } else {
-    Fail(v1::MODULE_STATUS_UNSUPPORTED_INPUT,
-         "the stored build has no _stext; upload the kernel's vmlinux, or send a mapping");
+ModuleLookup::Group ModuleLookup::LookUpGroup(size_t first, std::span<VirtualAddress> addresses,
+                                              std::span<Location> locations) const {
+  size_t count = std::min(addresses.size(), address_count() - first);
+  uint32_t member = result_.members_size();
+  const Target* target = targets_.data();
+  if (!members_.empty()) {
+    member = members_[first];
+    const std::span run = std::span(members_).subspan(first, count);
+    count = std::ranges::find_if(run, [&](uint32_t m) { return m != member; }) - run.begin();
+    target = member == 0 ? nullptr : &targets_[member - 1];
   }
-  resolver_ = AddressResolver(options);
-}
-
-void ModuleLookup::UseSegments(AddressResolver::Options& options) {
-  const LayoutSource stored = build_->index.properties().layout_source;
-  if (!module_->segments().empty()) {
-    segments_ = std::make_unique<std::vector<Segment>>();
-    for (const v1::Segment& segment : module_->segments()) {
-      segments_->push_back({FileOffset{segment.file_offset()},
-                            VirtualAddress{segment.virtual_address()}, segment.file_size()});
-    }
-    options.segments = *segments_;
-    result_.set_layout_source(v1::LAYOUT_SOURCE_REQUEST);
-  } else if (ToApi(stored) != v1::LAYOUT_SOURCE_UNSPECIFIED) {
-    options.segments = build_->index.segments();
-    result_.set_layout_source(ToApi(stored));
-  } else if (stored == LayoutSource::kBinariesDisagree) {
-    Fail(v1::MODULE_STATUS_LAYOUT_UNKNOWN,
-         "the stored binaries disagree about file offsets; send the running binary's segments, or "
-         "virtual addresses");
-  } else {
-    Fail(v1::MODULE_STATUS_LAYOUT_UNKNOWN,
-         "the stored files do not say where the code lies in the binary; upload the binary, or "
-         "send its segments or virtual addresses");
-  }
+  addresses = addresses.first(count);
+  locations = locations.first(count);
+  if (target == nullptr) return {nullptr, v1::ADDRESS_STATUS_NO_MEMBER, 0, addresses, locations};
+  if (!target->ok())
+    return {nullptr, v1::ADDRESS_STATUS_MEMBER_FAILED, member, addresses, locations};
+  const uint64_t* sent = module_->addresses().data() + first;
+  const AddressResolver resolver = target->resolver();
+  for (size_t i = 0; i < count; ++i) addresses[i] = resolver.Resolve(sent[i]);
+  target->index().Lookup(addresses, locations);
+  return {target, v1::ADDRESS_STATUS_OK, member, addresses, locations};
 }
 
 }  // namespace telesym

@@ -21,20 +21,20 @@ void WriteFrame(const Index& index, uint32_t function, SourcePosition position, 
   out.set_folded((record.marks & index_format::kFolded) != 0);
 }
 
-void WriteAddress(const ModuleLookup& module, VirtualAddress address, Location location,
-                  bool with_names, v1::SymbolizedAddress& out) {
-  out.set_status(module.StatusOf(location));
+void WriteAddress(const Target& target, VirtualAddress address, Location location, bool with_names,
+                  v1::SymbolizedAddress& out) {
+  out.set_status(target.StatusOf(location));
   if (out.status() != v1::ADDRESS_STATUS_OK) return;
-  const Index& index = module.build()->index;
+  const Index& index = target.index();
   uint32_t outermost = 0;
   index.ForEachFrame(location, [&](uint32_t function, SourcePosition position) {
     WriteFrame(index, function, position, with_names, *out.add_frames());
     outermost = function;
   });
   const index_format::Function function = index.FunctionAt(outermost);
-  out.set_function_start(function.start);
+  out.set_function_start(function.start + target.bias());
   out.set_function_size(function.size);
-  out.set_function_offset(module.OffsetFrom(function.start, address));
+  out.set_function_offset(target.OffsetFrom(out.function_start(), address));
 }
 
 }  // namespace
@@ -49,8 +49,13 @@ absl::Status WriteNested(std::span<const ModuleLookup> modules, const v1::Symbol
     RETURN_IF_ERROR(module.ForEachGroup([&](const ModuleLookup::Group& group) {
       for (size_t i = 0; i < group.addresses.size(); ++i) {
         v1::SymbolizedAddress& answer = *answers.add_addresses();
-        WriteAddress(module, group.addresses[i], group.locations[i], !options.linkage_names_only(),
-                     answer);
+        answer.set_member(group.member);
+        if (group.target == nullptr) {
+          answer.set_status(group.failure);
+        } else {
+          WriteAddress(*group.target, group.addresses[i], group.locations[i],
+                       !options.linkage_names_only(), answer);
+        }
         size += answer.ByteSizeLong();
         if (size > kMaxMessageSize) return ReplyTooLarge();
       }

@@ -33,6 +33,8 @@ absl::Status Confine(const Job& job) {
       !Limit(RLIMIT_DATA, job.memory_limit()) || !Limit(RLIMIT_FSIZE, job.memory_limit())) {
     return absl::UnavailableError(ErrnoError("cannot confine the worker").message());
   }
+  // A write past the limit is then an error with a message.
+  signal(SIGXFSZ, SIG_IGN);
   // This fails only if the priority is already lower.
   setpriority(PRIO_PROCESS, 0, kNiceness);
   return absl::OkStatus();
@@ -48,8 +50,16 @@ absl::Status Do(const Job& job, JobResult& result) try {
     files.push_back({name, mapping.bytes()});
     mappings.push_back(std::move(mapping));
   }
-  if (job.kind() == Job::KIND_CONVERT) return Convert(files, File(next_fd));
-  ASSIGN_OR_RETURN(*result.mutable_facts(), Inspect(files.at(0).bytes));
+  const File out(next_fd);
+  if (job.kind() == Job::KIND_CONVERT) return Convert(files, out);
+  const Bytes file = files.at(0).bytes;
+  if (job.kind() == Job::KIND_WRITE_MEMBER) return WriteMember(file, job.member(), out);
+  if (job.kind() == Job::KIND_REWRITE) return Rewrite(file, out);
+  std::optional<ModuleId> given_id;
+  if (!job.given_id().empty()) {
+    ASSIGN_OR_RETURN(given_id, ModuleId::Parse(job.given_id()));
+  }
+  ASSIGN_OR_RETURN(*result.mutable_facts(), Inspect(file, given_id));
   return absl::OkStatus();
 } catch (const std::bad_alloc&) {
   return absl::ResourceExhaustedError(absl::StrFormat(

@@ -3,9 +3,12 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "core/base/module_id.h"
 #include "core/base/status_macros.h"
@@ -17,8 +20,9 @@ namespace telesym {
 namespace {
 
 constexpr size_t kMaxMessageSize = 2048;
-constexpr size_t kMaxFactsSize = 1 << 20;
+constexpr size_t kMaxFactsSize = 4 << 20;
 constexpr int kMaxAliases = 16;
+constexpr int kMaxMembers = 1000;
 
 absl::Status Nonsense() { return absl::InternalError("reading it left the worker confused"); }
 
@@ -57,6 +61,31 @@ bool IsStrongId(const std::string& text) {
          kind == ModuleId::Kind::kApk;
 }
 
+// These become parts of the store's keys.
+bool IsSupplementKey(const std::string& key) {
+  const std::pair<absl::string_view, absl::string_view> parts =
+      absl::StrSplit(key, absl::MaxSplits(':', 1));
+  const auto& [type, hex] = parts;
+  return !type.empty() && type.size() <= 16 && std::ranges::all_of(type, absl::ascii_islower) &&
+         !hex.empty() && hex.size() <= 2 * ModuleId::kMaxSize &&
+         hex.find_first_not_of("0123456789abcdef") == absl::string_view::npos;
+}
+
+bool AreWellFormed(const FileFacts& facts) {
+  return IsStrongId(facts.id()) && facts.aliases_size() <= kMaxAliases &&
+         facts.members_size() <= kMaxMembers &&
+         std::ranges::all_of(facts.aliases(), IsCanonicalId) &&
+         std::ranges::all_of(facts.provides(), IsSupplementKey) &&
+         std::ranges::all_of(facts.needs(), IsSupplementKey);
+}
+
+// A worker must not be able to change bytes whose digest has been checked.
+absl::StatusOr<File> ReadOnly(const File& file) {
+  absl::StatusOr<File> copy = File::Open(absl::StrCat("/proc/self/fd/", file.fd()));
+  if (!copy.ok()) return absl::UnavailableError(copy.status().message());
+  return copy;
+}
+
 }  // namespace
 
 absl::StatusOr<JobResult> WorkerPool::Run(Job& job, std::span<const File* const> files,
@@ -81,24 +110,31 @@ absl::StatusOr<JobResult> WorkerPool::Run(Job& job, std::span<const File* const>
   return ResultOf(*process);
 }
 
-absl::StatusOr<FileFacts> WorkerPool::Inspect(const File& file, const Cancelled& cancelled) {
-  // The worker must not be able to change bytes whose digest has been checked.
-  const absl::StatusOr<File> read_only = File::Open(absl::StrCat("/proc/self/fd/", file.fd()));
-  if (!read_only.ok()) return absl::UnavailableError(read_only.status().message());
+absl::StatusOr<FileFacts> WorkerPool::Inspect(const File& file,
+                                              const std::optional<ModuleId>& given_id,
+                                              const Cancelled& cancelled) {
+  ASSIGN_OR_RETURN(const File input, ReadOnly(file));
   Job job;
   job.set_kind(Job::KIND_INSPECT);
   job.add_names();
-  const File* const input = &*read_only;
-  ASSIGN_OR_RETURN(JobResult result, Run(job, {&input, 1}, cancelled));
-  const FileFacts& facts = result.facts();
-  if (!IsStrongId(facts.id()) || facts.aliases_size() > kMaxAliases ||
-      !std::ranges::all_of(facts.aliases(), IsCanonicalId)) {
-    return Nonsense();
+  if (given_id) job.set_given_id(given_id->ToString());
+  ASSIGN_OR_RETURN(JobResult result, Run(job, std::array{&input}, cancelled));
+  if (result.facts().ByteSizeLong() > kMaxFactsSize) {
+    return absl::ResourceExhaustedError(
+        "its list of code ranges, members and split units passes the limit of 4 MiB");
   }
-  if (facts.ByteSizeLong() > kMaxFactsSize) {
-    return absl::ResourceExhaustedError("its list of code ranges passes the limit of 1 MiB");
-  }
+  if (!AreWellFormed(result.facts())) return Nonsense();
   return std::move(*result.mutable_facts());
+}
+
+absl::Status WorkerPool::Derive(const File& file, std::optional<int> member, const File& out,
+                                const Cancelled& cancelled) {
+  ASSIGN_OR_RETURN(const File input, ReadOnly(file));
+  Job job;
+  job.set_kind(member ? Job::KIND_WRITE_MEMBER : Job::KIND_REWRITE);
+  job.add_names();
+  job.set_member(member.value_or(0));
+  return Run(job, std::array{&input, &out}, cancelled).status();
 }
 
 absl::Status WorkerPool::Convert(std::span<const NamedFile> files, const File& out,

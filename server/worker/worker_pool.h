@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <semaphore>
 #include <span>
 #include <string>
@@ -9,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "core/base/module_id.h"
 #include "core/convert/file_facts.pb.h"
 #include "server/worker/subprocess.h"
 
@@ -21,6 +23,11 @@ struct NamedFile {
   std::string name;
   File file;
 };
+
+// Whether an error is due to the files, and so would happen again.
+inline bool IsLasting(const absl::Status& status) {
+  return !status.ok() && !absl::IsUnavailable(status) && !absl::IsCancelled(status);
+}
 
 // Thread-safe; a call waits for a free worker. It fails with INVALID_ARGUMENT for a bad file,
 // RESOURCE_EXHAUSTED past a limit, INTERNAL if the worker crashes or talks nonsense, CANCELLED, or
@@ -39,8 +46,13 @@ class WorkerPool {
 
   int size() const { return options_.size; }
 
-  // The facts hold a strong ID and valid aliases, as canonical text, whatever the worker said.
-  absl::StatusOr<FileFacts> Inspect(const File& file, const Cancelled& cancelled);
+  // Whatever the worker said, the facts hold a strong ID, and aliases and keys that are well
+  // formed.
+  absl::StatusOr<FileFacts> Inspect(const File& file, const std::optional<ModuleId>& given_id,
+                                    const Cancelled& cancelled);
+  // Writes a member of `file` or, given none, its rewritten form, to the empty file `out`.
+  absl::Status Derive(const File& file, std::optional<int> member, const File& out,
+                      const Cancelled& cancelled);
   // Writes the index of `files`, which are read-only, to the empty file `out`.
   absl::Status Convert(std::span<const NamedFile> files, const File& out,
                        const Cancelled& cancelled);

@@ -30,7 +30,7 @@ std::string Say(const std::string& id) {
 
 absl::StatusOr<FileFacts> Inspect(
     WorkerPool& pool, const Cancelled& cancelled = [] { return false; }) {
-  return pool.Inspect(File::InMemory("input").value(), cancelled);
+  return pool.Inspect(File::InMemory("input").value(), std::nullopt, cancelled);
 }
 
 absl::Status InspectWith(const WorkerPool::Options& options) {

@@ -1,0 +1,134 @@
+#include "server/cache/intake.h"
+
+#include <algorithm>
+
+#include "absl/strings/escaping.h"
+#include "core/base/sha256.h"
+#include "core/base/status_macros.h"
+#include "core/base/text.h"
+
+namespace telesym {
+namespace {
+
+absl::Status SetDigest(const File& contents, FileRecord& file) {
+  constexpr uint64_t kStep = 1 << 20;
+  Sha256 hash;
+  ASSIGN_OR_RETURN(const uint64_t size, contents.Size());
+  for (uint64_t offset = 0; offset < size; offset += kStep) {
+    ASSIGN_OR_RETURN(const std::string bytes, contents.Read(offset, kStep));
+    hash.Add(AsBytes(bytes));
+  }
+  file.set_size(size);
+  file.set_sha256(absl::BytesToHexString(hash.Finish()));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Intake::Added> Intake::Add(const File& contents, FileRecord file,
+                                          const Options& options,
+                                          const Cancelled& cancelled) const {
+  ASSIGN_OR_RETURN(*file.mutable_facts(), workers_.Inspect(contents, options.id, cancelled));
+  std::optional<File> rewritten;
+  if (file.facts().needs_rewriting()) {
+    ASSIGN_OR_RETURN(rewritten, Derive(contents, std::nullopt, file, options, cancelled));
+  }
+
+  std::vector<BuildRecord> builds;
+  for (int i = 0; i < file.facts().members_size(); ++i) {
+    if (!file.facts().members(i).error().empty()) continue;
+    absl::StatusOr<BuildRecord> build = AddMember(contents, file, i, options, cancelled);
+    if (IsLasting(build.status())) {
+      file.mutable_facts()->mutable_members(i)->set_error(ValidUtf8(build.status().message()));
+      continue;
+    }
+    RETURN_IF_ERROR(build.status());
+    std::erase_if(builds, [&](const BuildRecord& earlier) { return earlier.id == build->id; });
+    builds.push_back(*std::move(build));
+  }
+
+  ASSIGN_OR_RETURN(Catalog::Change change,
+                   Commit(rewritten ? *rewritten : contents, file, options, cancelled));
+  builds.insert(builds.begin(), std::move(change.after));
+  return Added{std::move(builds), change.before.Holds(file.sha256())};
+}
+
+// Has a worker write a member of `contents` or its rewritten form, and describes that in `file`.
+absl::StatusOr<File> Intake::Derive(const File& contents, std::optional<int> member,
+                                    FileRecord& file, const Options& options,
+                                    const Cancelled& cancelled) const {
+  ASSIGN_OR_RETURN(File derived, store_.CreateScratch());
+  RETURN_IF_ERROR(workers_.Derive(contents, member, derived, cancelled));
+  RETURN_IF_ERROR(AsStoreError(SetDigest(derived, file)));
+  ASSIGN_OR_RETURN(*file.mutable_facts(), workers_.Inspect(derived, options.id, cancelled));
+  if (file.facts().needs_rewriting() || !file.facts().members().empty()) {
+    return absl::InvalidArgumentError("a file of this format must be uploaded by itself");
+  }
+  return derived;
+}
+
+absl::StatusOr<BuildRecord> Intake::AddMember(const File& contents, FileRecord& container,
+                                              int number, const Options& options,
+                                              const Cancelled& cancelled) const {
+  Member& member = *container.mutable_facts()->mutable_members(number);
+  FileRecord file;
+  file.set_name(ValidUtf8(absl::StrCat(container.name(), "!/", member.name())));
+  *file.mutable_provenance() = container.provenance();
+  Options own = {.id = std::nullopt, .replace = false, .wait = options.wait};
+  ASSIGN_OR_RETURN(const File derived, Derive(contents, number, file, own, cancelled));
+  absl::StatusOr<Catalog::Change> change = Commit(derived, file, own, cancelled);
+  // Replacing a library's build for no reason would drop its debug files.
+  if (absl::IsFailedPrecondition(change.status()) && options.replace) {
+    own.replace = true;
+    change = Commit(derived, file, own, cancelled);
+  }
+  RETURN_IF_ERROR(change.status());
+  member.set_id(file.facts().id());
+  member.set_sha256(file.sha256());
+  *member.mutable_code_segments() = file.facts().code_segments();
+  return std::move(change->after);
+}
+
+absl::StatusOr<Catalog::Change> Intake::Commit(const File& contents, FileRecord file,
+                                               const Options& options,
+                                               const Cancelled& cancelled) const {
+  ASSIGN_OR_RETURN(const ModuleId id, ModuleId::Parse(file.facts().id()));
+  // Replacing does not depend on what is stored, which may be damaged.
+  BuildRecord stored = {id, {}};
+  if (!options.replace) {
+    ASSIGN_OR_RETURN(stored, catalog_.Read(id));
+    if (stored.HasRecordLike(file)) return Catalog::Change{stored, stored};
+    RETURN_IF_ERROR(stored.With(file, false).status());
+  }
+
+  RETURN_IF_ERROR(catalog_.PutBlob(contents, file));
+  if (options.wait) {
+    if (absl::Status indexed = TryIndexing(*stored.With(file, false), file, cancelled);
+        !indexed.ok()) {
+      catalog_.DropBlob(file);
+      return indexed;
+    }
+  }
+
+  absl::StatusOr<Catalog::Change> change = catalog_.Add(id, file, options.replace);
+  if (!change.ok()) {
+    // After a fault of the store the manifest may be there all the same, and need its blob.
+    if (absl::IsFailedPrecondition(change.status())) catalog_.DropBlob(file);
+    return change;
+  }
+  if (change->after.files.back().blob() != file.blob()) catalog_.DropBlob(file);
+  on_change_(*change);
+  return change;
+}
+
+absl::Status Intake::TryIndexing(BuildRecord build, const FileRecord& file,
+                                 const Cancelled& cancelled) const {
+  ASSIGN_OR_RETURN(const Inputs inputs, GatherInputs(catalog_, std::move(build)));
+  ASSIGN_OR_RETURN(const std::shared_ptr<const OpenBuild> open, indexer_.Make(inputs, cancelled));
+  for (const OpenBuild::LeftOut& left_out : open->left_out) {
+    if (left_out.sha256 == file.sha256()) return left_out.cause;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace telesym

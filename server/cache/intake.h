@@ -1,0 +1,65 @@
+// Takes an uploaded file into the catalog: reads it in workers, takes it apart, and commits it.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "server/cache/indexer.h"
+#include "server/catalog/catalog.h"
+#include "server/worker/worker_pool.h"
+
+namespace telesym {
+
+// Thread-safe.
+class Intake {
+ public:
+  struct Options {
+    std::optional<ModuleId> id;  // For a file that carries none.
+    bool replace = false;
+    // Index each build first, and refuse the file if that fails.
+    bool wait = true;
+  };
+
+  struct Added {
+    // The file's own build, then those of its members.
+    std::vector<BuildRecord> builds;
+    bool already_stored = false;
+  };
+
+  // Told of each change once it is durable.
+  using OnChange = std::function<void(const Catalog::Change&)>;
+
+  Intake(ObjectStore& store, const Catalog& catalog, WorkerPool& workers, Indexer& indexer,
+         OnChange on_change)
+      : store_(store),
+        catalog_(catalog),
+        workers_(workers),
+        indexer_(indexer),
+        on_change_(std::move(on_change)) {}
+
+  // `file` has the name, digest, size and provenance of `contents`. A file that is refused changes
+  // nothing, except that a container's members stay. A member that is refused fails nothing else:
+  // the container's facts say why.
+  absl::StatusOr<Added> Add(const File& contents, FileRecord file, const Options& options,
+                            const Cancelled& cancelled) const;
+
+ private:
+  absl::StatusOr<File> Derive(const File& contents, std::optional<int> member, FileRecord& file,
+                              const Options& options, const Cancelled& cancelled) const;
+  absl::StatusOr<BuildRecord> AddMember(const File& contents, FileRecord& container, int number,
+                                        const Options& options, const Cancelled& cancelled) const;
+  absl::StatusOr<Catalog::Change> Commit(const File& contents, FileRecord file,
+                                         const Options& options, const Cancelled& cancelled) const;
+  absl::Status TryIndexing(BuildRecord build, const FileRecord& file,
+                           const Cancelled& cancelled) const;
+
+  ObjectStore& store_;
+  const Catalog& catalog_;
+  WorkerPool& workers_;
+  Indexer& indexer_;
+  const OnChange on_change_;
+};
+
+}  // namespace telesym

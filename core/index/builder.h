@@ -47,6 +47,9 @@ class IndexBuilder {
   // Returns nothing if an earlier function claimed the same range. If that one has another name,
   // the two were folded by the linker, unless `may_be_alias`.
   std::optional<uint32_t> BeginFunction(NameId name, AddressRange range, bool may_be_alias = false);
+  // Says that the function last begun may have another's rows if it turns out to be folded. It then
+  // keeps only its name.
+  void DropRowsIfFolded() { open_run_->drop_rows_if_folded = true; }
   // A scope for a function inlined into the scope `caller`. The reader keeps chains within
   // kMaxInlineDepth.
   uint32_t AddInlinedScope(NameId name, uint32_t caller, SourcePosition call);
@@ -90,6 +93,7 @@ class IndexBuilder {
     uint32_t scope;
     uint32_t first_row;
     uint32_t end_row;
+    bool drop_rows_if_folded = false;
   };
   struct PendingRow {
     uint32_t offset;  // From the start of its run.

@@ -82,10 +82,14 @@ void IndexBuilder::DropGhostFunctions() {
 }
 
 void IndexBuilder::CompleteFunctions() {
-  for (const Run& run : functions_) {
+  for (Run& run : functions_) {
     index_format::Function& function = FunctionOf(run.scope);
     if (folded_.contains(run.range.start)) {
       function.marks |= index_format::kFolded;
+      if (run.drop_rows_if_folded) {
+        rows_[run.first_row].row = {run.scope, {}};
+        run.end_row = run.first_row + 1;
+      }
     } else if (function.linkage_name.size == 0) {
       const auto symbol = std::ranges::lower_bound(
           symbols_, run.range.start, {}, [](const PendingSymbol& s) { return s.range.start; });

@@ -1,10 +1,11 @@
-//! Times blazesym on a list of virtual addresses.
+//! Times blazesym on a list of addresses.
 //!
-//! Usage: peers FILE ADDRESSES. Prints one JSON object of warm CPU nanoseconds an address.
+//! Usage: peers elf|gsym|apk FILE ADDRESSES. The addresses are virtual ones or, for an APK, offsets
+//! into it. Prints one JSON object of warm CPU nanoseconds an address.
 
 use std::hint::black_box;
 
-use blazesym::symbolize::source::{Elf, Source};
+use blazesym::symbolize::source::{Apk, Elf, GsymFile, Source};
 use blazesym::symbolize::{CodeInfo, Input, Symbolized, Symbolizer};
 
 const ROUNDS: usize = 5;
@@ -42,10 +43,22 @@ fn time_per_address(count: usize, mut round: impl FnMut() -> usize) -> f64 {
     times[ROUNDS / 2]
 }
 
+fn input<T>(source: &Source, addresses: T) -> Input<T> {
+    match source {
+        Source::Apk(_) => Input::FileOffset(addresses),
+        _ => Input::VirtOffset(addresses),
+    }
+}
+
 fn main() {
     let args: Vec<String> = std::env::args().collect();
-    let source = Source::Elf(Elf::new(&args[1]));
-    let addresses: Vec<u64> = std::fs::read_to_string(&args[2])
+    let source: Source = match &args[1..] {
+        [kind, file, _] if kind == "elf" => Elf::new(file).into(),
+        [kind, file, _] if kind == "gsym" => GsymFile::new(file).into(),
+        [kind, file, _] if kind == "apk" => Apk::new(file).into(),
+        _ => panic!("usage: peers elf|gsym|apk FILE ADDRESSES"),
+    };
+    let addresses: Vec<u64> = std::fs::read_to_string(&args[3])
         .expect("cannot read the addresses")
         .lines()
         .map(|line| u64::from_str_radix(&line[2..], 16).expect("not a hex address"))
@@ -55,11 +68,11 @@ fn main() {
     let symbolizer =
         Symbolizer::builder().enable_auto_reload(false).enable_demangling(false).build();
     let batch = time_per_address(addresses.len(), || {
-        let ask = |chunk| symbolizer.symbolize(&source, Input::VirtOffset(chunk)).unwrap();
+        let ask = |chunk| symbolizer.symbolize(&source, input(&source, chunk)).unwrap();
         addresses.chunks(10_000).map(|chunk| ask(chunk).iter().map(consume).sum::<usize>()).sum()
     });
     let single = time_per_address(addresses.len(), || {
-        let ask = |address| symbolizer.symbolize_single(&source, Input::VirtOffset(address));
+        let ask = |address| symbolizer.symbolize_single(&source, input(&source, address));
         addresses.iter().map(|&address| consume(&ask(address).unwrap())).sum()
     });
     println!("{{\"batch_ns\": {batch:.1}, \"single_ns\": {single:.1}}}");

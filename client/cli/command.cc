@@ -8,7 +8,9 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "client/cli/console.h"
+#include "client/cli/format.h"
 #include "client/cpp/transport.h"
 #include "core/base/status_macros.h"
 #include "core/base/version.h"
@@ -75,11 +77,30 @@ class Subcommand final : public Syntax {
   }
   void Option(const char* name, const char* placeholder, std::string& value,
               const char* help) override {
-    app_.add_option(name, value, help)->type_name(placeholder)->capture_default_str();
+    // An unset shell variable must not pass for leaving the option out.
+    const auto not_empty = [](const std::string& text) -> std::string {
+      return text.empty() ? "the value is empty" : "";
+    };
+    app_.add_option(name, value, help)
+        ->check(not_empty)
+        ->type_name(placeholder)
+        ->capture_default_str();
   }
   void RequiredOption(const char* name, const char* placeholder, std::string& value,
                       const char* help) override {
     app_.add_option(name, value, help)->type_name(placeholder)->required();
+  }
+  void CountOption(const char* name, uint64_t& value, const char* help) override {
+    app_.add_option(name, value, help)
+        ->check(CLI::Range(int64_t{1}, INT64_MAX).description(""))
+        ->type_name("N")
+        ->capture_default_str();
+  }
+  void SizeOption(const char* name, uint64_t& value, const char* help) override {
+    app_.add_option(name, value, help)
+        ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+        ->type_name("SIZE")
+        ->default_str(absl::StrReplaceAll(ByteSize(value), {{".0 ", ""}}));
   }
   void Operand(const char* name, std::string& value, const char* help) override {
     app_.add_option(name, value, help)->type_name("")->required();

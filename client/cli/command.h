@@ -1,6 +1,7 @@
 // What a command of `telesym` or `telesym-agent` is. Each is one file that defines a Registration.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
@@ -17,11 +18,14 @@ class Syntax {
   enum class Need { kOptional, kRequired };
 
   virtual void Flag(const char* name, bool& value, const char* help) = 0;
-  // `value` is shown as the default unless it is empty.
+  // `value` is shown as the default unless it is empty. An empty argument is a usage error.
   virtual void Option(const char* name, const char* placeholder, std::string& value,
                       const char* help) = 0;
   virtual void RequiredOption(const char* name, const char* placeholder, std::string& value,
                               const char* help) = 0;
+  // A whole number, and a number of bytes that may have a unit. `value` is the default.
+  virtual void CountOption(const char* name, uint64_t& value, const char* help) = 0;
+  virtual void SizeOption(const char* name, uint64_t& value, const char* help) = 0;
   virtual void Operand(const char* name, std::string& value, const char* help) = 0;
   virtual void Operands(const char* name, Need need, std::vector<std::string>& values,
                         const char* help) = 0;

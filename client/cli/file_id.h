@@ -4,10 +4,10 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "core/base/file.h"
 
 namespace telesym::cli {
 
-// An error starts with the path.
-absl::StatusOr<std::string> IdOfFile(const std::string& path);
+absl::StatusOr<std::string> IdOfFile(const File& file);
 
 }  // namespace telesym::cli

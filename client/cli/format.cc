@@ -61,6 +61,21 @@ std::string Name(const v1::MissingSupplements& missing) {
   return Count(missing.count(), kind + " file");
 }
 
+std::string FileNames(const v1::Build& build) {
+  constexpr int kMaxFiles = 3;
+  // A file that is named for its build ID just fits.
+  constexpr size_t kMaxSize = 48;
+  std::string text;
+  for (int i = 0; i < std::min(build.files_size(), kMaxFiles); ++i) {
+    std::string name = build.files(i).name();
+    name.erase(0, name.rfind('/') + 1);
+    if (name.size() > kMaxSize) name.replace(kMaxSize / 2, name.size() - kMaxSize + 3, "...");
+    absl::StrAppend(&text, i == 0 ? "" : ", ", name);
+  }
+  const int more = build.files_size() - kMaxFiles;
+  return more > 0 ? absl::StrCat(text, " and ", more, " more") : text;
+}
+
 bool HasOwnCode(const v1::Build& build) {
   return !build.supplement() && !absl::StartsWith(build.id(), "apk:");
 }

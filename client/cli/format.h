@@ -33,6 +33,9 @@ std::string Name(v1::SymbolSource source);
 // "a dwz file", "3 .dwo files or a .dwp", "its debug file".
 std::string Name(const v1::MissingSupplements& missing);
 
+// For a table: the last parts of the first few files' names, and how many more there are.
+std::string FileNames(const v1::Build& build);
+
 // False for a supplement and for an APK, of which it makes no sense to ask whether they have lines.
 bool HasOwnCode(const v1::Build& build);
 

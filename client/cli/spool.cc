@@ -15,6 +15,11 @@
 namespace telesym::cli {
 namespace {
 
+std::string Directory() {
+  const char* directory = std::getenv("TMPDIR");
+  return directory != nullptr && *directory != '\0' ? directory : "/tmp";
+}
+
 absl::Status Copy(const File& from, const File& to) {
   for (uint64_t offset = 0;;) {
     ASSIGN_OR_RETURN(const std::string chunk, from.Read(offset, 1 << 20));
@@ -47,9 +52,10 @@ absl::Status Replace(const File& from, const std::string& path) {
 
 }  // namespace
 
-absl::StatusOr<File> NewSpool() {
-  const char* directory = std::getenv("TMPDIR");
-  return File::CreateUnnamed(directory != nullptr && *directory != '\0' ? directory : "/tmp");
+absl::StatusOr<File> NewSpool() { return About("TMPDIR", File::CreateUnnamed(Directory())); }
+
+absl::Status AppendToSpool(const File& spool, absl::string_view bytes) {
+  return About("a temporary file in " + Directory() + " (TMPDIR)", spool.Write(AsBytes(bytes)));
 }
 
 absl::Status SaveSpool(const File& spool, const std::string& path) {

@@ -11,6 +11,9 @@ namespace telesym::cli {
 // An empty file with no name, in $TMPDIR or else /tmp.
 absl::StatusOr<File> NewSpool();
 
+// An error says where the file is, as that is seldom where the user would look.
+absl::Status AppendToSpool(const File& spool, absl::string_view bytes);
+
 // Copies `spool` to `path`, or to standard output if that is "-". A regular file appears whole or
 // not at all; a device or a pipe is written to, never replaced.
 absl::Status SaveSpool(const File& spool, const std::string& path);

@@ -135,6 +135,22 @@ TEST(GetBuild, WaitsLongerThanTheDaemonDoes) {
   EXPECT_EQ(client.GetBuild("ab", /*wait=*/true)->index().status(), v1::MODULE_STATUS_OK);
 }
 
+TEST(ExportBuild, StartsAgainAfterABrokenStream) {
+  const std::vector<absl::StatusOr<std::string>> script = {"stale", absl::UnavailableError("cut"),
+                                                           "a", "b", EndOfStream()};
+  size_t turn = 0;
+  const Client client = ClientOf([&](const FakeCall&) -> absl::StatusOr<std::string> {
+    const absl::StatusOr<std::string>& step = script.at(turn++);
+    if (!step.ok()) return step;
+    v1::ExportBuildResponse response;
+    response.set_data(*step);
+    return response.SerializeAsString();
+  });
+  const File out = File::InMemory().value();
+  EXPECT_TRUE(client.ExportBuild("ab", out).ok());
+  EXPECT_EQ(out.Read(0, 100).value(), "ab");
+}
+
 TEST(CheckAddress, TakesOnlyAHostAndAPort) {
   for (const char* good : {"127.0.0.1:7433", "[::1]:1", "symbols.example-1.test:65535"}) {
     EXPECT_TRUE(CheckAddress(good).ok()) << good;

@@ -28,6 +28,9 @@ struct FakeCall {
 // Gives a call's next response, serialized, or ends the call with an error.
 using FakeDaemon = std::function<absl::StatusOr<std::string>(const FakeCall&)>;
 
+// What a FakeDaemon gives to end a call well, with no further response.
+inline absl::Status EndOfStream() { return absl::OutOfRangeError("end of stream"); }
+
 class FakeStream final : public Stream {
  public:
   FakeStream(const FakeDaemon& daemon, absl::string_view method)
@@ -40,7 +43,7 @@ class FakeStream final : public Stream {
   bool WritesDone(absl::Time /*deadline*/) override { return true; }
   bool Read(Message& message, absl::Time /*deadline*/) override {
     const absl::StatusOr<std::string> response = daemon_(call_);
-    status_ = response.status();
+    status_ = response.status() == EndOfStream() ? absl::OkStatus() : response.status();
     return response.ok() && message.ParseFromString(*response);
   }
   absl::Status Finish(absl::Time /*deadline*/) override { return status_; }

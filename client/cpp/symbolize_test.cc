@@ -213,6 +213,25 @@ TEST_F(SymbolizeTest, AnswersOutliveTheirSessionAndItsResets) {
   }
 }
 
+TEST_F(SymbolizeTest, EachBatchNumbersItsOwnMembers) {
+  // The first address of each batch is in the batch's only member, and the last two share one.
+  tamper_ = [this](int, v1::Columns& columns) {
+    v1::ModuleColumns& module = *columns.mutable_modules(0);
+    module.mutable_result()->add_members()->set_file_offset(log_.size() == 1 ? 100 : 200);
+    module.add_members(1);
+    module.add_members(0);
+    return absl::OkStatus();
+  };
+  v1::Module module = Module("a", 6);
+  module.mutable_library()->set_id("ab");
+  const ModuleAnswers answers = client_.Symbolize({&module, 1}, BatchesOf(2))->at(0);
+  EXPECT_EQ(answers[0].member()->file_offset(), 100);
+  EXPECT_EQ(answers[1].member(), nullptr);
+  EXPECT_EQ(answers[4].member()->file_offset(), 200);
+  EXPECT_EQ(answers.result().members_size(), 2);
+  EXPECT_EQ(requests_.at(2).modules(0).library().id(), "ab");
+}
+
 TEST_F(SymbolizeTest, MalformedColumnsAreRefused) {
   using C = v1::Columns;
   const std::vector<void (*)(C&)> faults = {
@@ -233,6 +252,17 @@ TEST_F(SymbolizeTest, MalformedColumnsAreRefused) {
       [](C& c) { c.mutable_modules(0)->set_frame_functions(1, 1); },
       [](C& c) { c.mutable_modules(0)->set_frame_files(1, 2); },
       [](C& c) { c.mutable_modules(0)->clear_frame_columns(); },
+      [](C& c) { c.mutable_modules(0)->mutable_result()->add_members(); },
+      [](C& c) { c.mutable_modules(0)->add_members(0); },
+      [](C& c) { c.mutable_modules(0)->mutable_members()->Resize(2, 1); },
+      [](C& c) {
+        v1::ModuleColumns& module = *c.mutable_modules(0);
+        module.Clear();
+        module.mutable_result()->set_status(v1::MODULE_STATUS_OK);
+        module.mutable_statuses()->assign(2, v1::ADDRESS_STATUS_MEMBER_FAILED);
+        module.mutable_function_offsets()->Resize(2, 0);
+        module.mutable_frame_ends()->Resize(2, 0);
+      },
   };
   for (size_t i = 0; i < faults.size(); ++i) {
     tamper_ = [&](int, C& columns) {

@@ -8,20 +8,9 @@ import shutil
 import subprocess
 from contextlib import suppress
 
-from tests.cli.subject import find
+from tests.cli.subject import Program, find
+from tests.cli.table import ids, names, show, table
 from tests.support.daemon import TELESYM
-
-
-def table(done):
-    return [line.split(maxsplit=5) for line in done.stdout.splitlines()[1:]]
-
-
-def show(daemon, build):
-    return json.loads(daemon.telesym("show", build, "--json").stdout)
-
-
-def names(daemon, build):
-    return [file["name"] for file in show(daemon, build)["files"]]
 
 
 def test_the_table_says_what_each_build_has(daemon, app, tmp_path):
@@ -85,6 +74,15 @@ def test_replace_keeps_every_file_of_the_command(stocked, app, tmp_path):
     assert names(stocked, app.id) == ["stripped", "debug"]
     stocked.telesym("upload", "--replace", debug.path)
     assert names(stocked, app.id) == ["debug"]
+
+
+def test_a_stored_file_is_sent_again_for_another_id(daemon, app, tmp_path):
+    path = Program.build(tmp_path / "anonymous", "-Wl,--build-id=none").path
+    for build, summary in [("AB12", "1 file up"), ("cd34", "1 file up"), ("ab12", "1 already")]:
+        done = daemon.telesym("upload", "--id", build, path)
+        assert ids(done) == [build.lower()] and summary in done.stderr
+    daemon.telesym("upload", app.path)
+    assert app.id in daemon.telesym("upload", "--id", "ab12", app.path, check=False).stderr
 
 
 def test_no_wait_stores_the_file(daemon, app):

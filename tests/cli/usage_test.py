@@ -14,7 +14,8 @@ ABSOLUTE = "symbolize abcd 0x1 --input absolute-address"
 @pytest.mark.parametrize(
     "command",
     [[TELESYM], [TELESYM_AGENT], [TELESYM_AGENT, "resolve"]]
-    + [[TELESYM, name] for name in ("id", "upload", "symbolize", "list", "show", "delete")],
+    + [[TELESYM, name] for name in ("id", "upload", "symbolize", "list", "show", "delete")]
+    + [[TELESYM, "find"], [TELESYM, "export"]],
 )
 def test_help_has_an_example(command):
     assert "\nExample" in run(*command, "--help").stdout
@@ -31,6 +32,12 @@ def test_version(program):
         (TELESYM, "", "no command"),
         (TELESYM, "symbolise", '"symbolise" is not a command'),
         (TELESYM, "upload", "PATH is required"),
+        (TELESYM, "upload --id app x", "not a module ID"),
+        (TELESYM, "upload --require everything x", "not names, lines or inlined"),
+        (TELESYM, "upload --require lines --no-wait x", "--no-wait"),
+        (TELESYM, "upload --max-members -1 x", "--max-members"),
+        (TELESYM, "upload --max-member-size big x", "--max-member-size"),
+        (TELESYM, "export abcd", "--output is required"),
         (TELESYM, "list --jsno", "--jsno"),
         (TELESYM, "list --timeout soon", "not a time limit"),
         (TELESYM, "list --timeout 0", "not a time limit"),

@@ -15,7 +15,8 @@ class Id final : public Command {
   }
 
   absl::Status Run(const client::ClientOptions& /*daemon*/) override {
-    ASSIGN_OR_RETURN(const std::string id, IdOfFile(path_));
+    ASSIGN_OR_RETURN(const File file, File::Open(path_));
+    ASSIGN_OR_RETURN(const std::string id, About(path_, IdOfFile(file)));
     return Print(id + "\n");
   }
 

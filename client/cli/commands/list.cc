@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "absl/strings/str_join.h"
 #include "client/cli/command.h"
 #include "client/cli/console.h"
 #include "client/cli/format.h"
@@ -14,12 +13,9 @@ namespace {
 
 Row ToRow(const v1::Build& build) {
   uint64_t size = 0;
-  std::vector<absl::string_view> names;
-  for (const v1::BuildFile& file : build.files()) {
-    size += file.size();
-    names.emplace_back(file.name());
-  }
-  return {build.id(), build.architecture(), ByteSize(size), absl::StrJoin(names, ", ")};
+  for (const v1::BuildFile& file : build.files()) size += file.size();
+  const std::string& architecture = build.architecture();
+  return {build.id(), architecture.empty() ? "-" : architecture, ByteSize(size), FileNames(build)};
 }
 
 class List final : public Command {

@@ -37,7 +37,7 @@ void AddFile(const v1::BuildFile& file, std::vector<Row>& rows) {
   rows.emplace_back();
   rows.push_back({"File", file.name()});
   rows.push_back({"Format", file.format()});
-  rows.push_back({"Contents", absl::StrJoin(file.contents(), ", ")});
+  if (!file.contents().empty()) rows.push_back({"Contents", absl::StrJoin(file.contents(), ", ")});
   rows.push_back({"Size", ByteSize(file.size())});
   rows.push_back({"SHA-256", file.sha256()});
   rows.push_back({"Uploaded", absl::StrCat(time, " from ", file.uploader())});

@@ -1,16 +1,15 @@
 // `telesym upload`.
 
 #include <filesystem>
-#include <map>
-#include <utility>
+#include <optional>
 
-#include "absl/strings/str_join.h"
 #include "client/cli/command.h"
 #include "client/cli/console.h"
 #include "client/cli/file_finder.h"
 #include "client/cli/file_id.h"
 #include "client/cli/format.h"
 #include "client/cli/progress_bar.h"
+#include "client/cli/uploaded_builds.h"
 #include "client/cpp/client.h"
 #include "core/base/module_id.h"
 #include "core/base/status_macros.h"
@@ -18,131 +17,142 @@
 namespace telesym::cli {
 namespace {
 
-Row ToRow(const v1::Build& build) {
-  const v1::IndexSummary& index = build.index();
-  Row row = {build.id(), build.architecture()};
-  for (const bool has : {index.has_names(), index.has_lines(), index.has_inlined_frames()}) {
-    row.emplace_back(index.status() == v1::MODULE_STATUS_OK ? YesNo(has) : "?");
+// Uploads what the search finds, and keeps count.
+class Sender final : public FileSink {
+ public:
+  // Each file's options start from `options`.
+  Sender(const client::Client& client, const client::UploadOptions& options, UploadedBuilds& builds)
+      : client_(client), options_(options), builds_(builds) {}
+
+  absl::Status Take(const FoundFile& found) override {
+    absl::Status status = About(found.path, Send(found));
+    // The other files would only fail in the same way.
+    if (absl::IsUnavailable(status) || absl::IsUnimplemented(status)) return status;
+    if (!status.ok()) Fail(status);
+    return absl::OkStatus();
   }
-  row.push_back(absl::StrJoin(build.files(), ", ", [](std::string* out, const v1::BuildFile& file) {
-    out->append(file.name());
-  }));
-  return row;
-}
+
+  void Skip() override { ++skipped_; }
+
+  void Fail(const absl::Status& error) override {
+    ++failed_;
+    Warn(error.message());
+  }
+
+  std::string Summary() const {
+    std::string text = Count(uploaded_, "file") + " uploaded";
+    if (already_stored_ > 0) absl::StrAppend(&text, ", ", already_stored_, " already stored");
+    if (skipped_ > 0) absl::StrAppend(&text, ", ", skipped_, " skipped (no known format)");
+    return text;
+  }
+
+  absl::Status Outcome() const {
+    if (failed_ > 0) return absl::UnknownError(Count(failed_, "file") + " could not be uploaded");
+    if (uploaded_ + already_stored_ > 0) return absl::OkStatus();
+    return absl::NotFoundError("no file of a known format was found");
+  }
+
+ private:
+  absl::Status Send(const FoundFile& found) {
+    ProgressBar bar(std::filesystem::path(found.name).filename());
+    client::UploadOptions options = options_;
+    options.name = found.name;
+    options.on_progress = [&](const client::UploadProgress& progress) { bar.Update(progress); };
+    if (options.replace) {
+      // Only a build's first file replaces it, or the second would drop the first.
+      ASSIGN_OR_RETURN(const std::string id,
+                       options.id.empty() ? IdOfFile(found.file) : options.id);
+      options.replace = !builds_.Contains(id);
+    }
+    ASSIGN_OR_RETURN(const v1::UploadResponse response, client_.Upload(found.file, options));
+    ++(response.already_stored() && !options.replace ? already_stored_ : uploaded_);
+    builds_.Add(response);
+    for (const std::string& error : response.member_errors()) {
+      Fail(absl::InvalidArgumentError(absl::StrCat(found.path, "!/", error)));
+    }
+    return absl::OkStatus();
+  }
+
+  const client::Client& client_;
+  const client::UploadOptions& options_;
+  UploadedBuilds& builds_;
+  size_t uploaded_ = 0;
+  size_t already_stored_ = 0;
+  size_t skipped_ = 0;
+  size_t failed_ = 0;
+};
 
 class Upload final : public Command {
  public:
   void Declare(Syntax& syntax) override {
-    syntax.Operands("PATH", Syntax::Need::kRequired, paths_, "Files, and directories to search");
-    syntax.Option("--id", "ID", id_, "The build ID of a file that carries none");
+    syntax.Operands("PATH", Syntax::Need::kRequired, paths_,
+                    "Files, directories and archives; - for standard input");
+    syntax.Option("--id", "ID", options_.id, "The build ID of a file that carries none");
+    syntax.Option("--require", "WHAT", require_,
+                  "Fail unless every build ends up with names, lines or inlined");
     syntax.Flag("--no-wait", no_wait_, "Return once the files are stored, before they are indexed");
-    syntax.Flag("--replace", replace_, "Drop the files that these builds had before");
+    syntax.Flag("--replace", options_.replace, "Drop the files that these builds had before");
+    syntax.CountOption("--max-members", limits_.members, "The most members of an archive");
+    syntax.SizeOption("--max-member-size", limits_.member_size,
+                      "The largest member of an archive, or stream");
+    syntax.SizeOption("--max-inflated-size", limits_.total_size,
+                      "The most that an archive may inflate to");
     syntax.UseDaemon(absl::Minutes(10));
   }
 
   absl::Status Prepare() override {
-    if (id_.empty()) return absl::OkStatus();
-    ASSIGN_OR_RETURN(const ModuleId id, About("--id", ModuleId::Parse(id_)));
-    id_ = id.ToString();
-    return absl::OkStatus();
+    options_.wait = !no_wait_;
+    if (!options_.id.empty()) {
+      ASSIGN_OR_RETURN(const ModuleId id, About("--id", ModuleId::Parse(options_.id)));
+      options_.id = id.ToString();
+    }
+    if (require_.empty()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(requirement_, About("--require", ParseRequirement(require_)));
+    if (!no_wait_) return absl::OkStatus();
+    return absl::InvalidArgumentError("--require needs the index, so it cannot go with --no-wait");
   }
 
   absl::Status Run(const client::ClientOptions& daemon) override {
     ASSIGN_OR_RETURN(const client::Client client, client::Client::Create(daemon));
-    const FoundFiles found = FindFiles(paths_);
-    for (const absl::Status& error : found.errors) Fail(error);
-    for (const std::string& path : found.paths) {
-      absl::Status status = Send(client, path);
-      // The other files would only fail in the same way.
-      if (absl::IsUnavailable(status) || absl::IsUnimplemented(status)) {
-        RETURN_IF_ERROR(PrintBuilds());
-        return status;
-      }
-      if (!status.ok()) Fail(status);
+    UploadedBuilds builds;
+    Sender sender(client, options_, builds);
+    absl::Status status = FindFiles(paths_, limits_, sender);
+    builds.ForgetOutdated();
+    if (!status.ok()) {
+      RETURN_IF_ERROR(builds.Print());
+      return status;
     }
-    Summarize(found.skipped);
-    RETURN_IF_ERROR(PrintBuilds());
-    if (failed_ > 0) return absl::UnknownError(Count(failed_, "file") + " could not be uploaded");
-    if (found.paths.empty()) return absl::NotFoundError("no file of a known format was found");
-    return CheckIndexed();
+    status = builds.Refresh(client, options_.wait);
+    Note(sender.Summary());
+    RETURN_IF_ERROR(builds.Print());
+    status.Update(sender.Outcome());
+    if (options_.wait) status.Update(builds.CheckIndexed());
+    if (requirement_) status.Update(builds.Check(*requirement_));
+    return status;
   }
 
  private:
-  void Fail(const absl::Status& status) {
-    ++failed_;
-    Warn(status.message());
-  }
-
-  absl::Status Send(const client::Client& client, const std::string& path) {
-    ProgressBar bar(std::filesystem::path(path).filename());
-    client::UploadOptions options;
-    options.id = id_;
-    options.wait = !no_wait_;
-    options.on_progress = [&](const client::UploadProgress& progress) { bar.Update(progress); };
-    if (replace_) {
-      // Only a build's first file replaces it, or the second would drop the first.
-      ASSIGN_OR_RETURN(const std::string id, id_.empty() ? IdOfFile(path) : id_);
-      options.replace = !builds_.contains(id);
-    }
-    ASSIGN_OR_RETURN(const v1::UploadResponse response, client.Upload(path, options));
-    ++(response.already_stored() && !options.replace ? already_stored_ : uploaded_);
-    for (const v1::Build& build : response.builds()) builds_[build.id()] = build;
-    for (const std::string& error : response.member_errors()) {
-      Fail(absl::InvalidArgumentError(absl::StrCat(path, "!/", error)));
-    }
-    return absl::OkStatus();
-  }
-
-  void Summarize(size_t skipped) const {
-    std::string text = Count(uploaded_, "file") + " uploaded";
-    if (already_stored_ > 0) absl::StrAppend(&text, ", ", already_stored_, " already stored");
-    if (skipped > 0) absl::StrAppend(&text, ", ", skipped, " skipped (no known format)");
-    Note(text);
-  }
-
-  absl::Status PrintBuilds() const {
-    if (builds_.empty()) return absl::OkStatus();
-    std::vector<Row> rows = {{"ID", "ARCH", "NAMES", "LINES", "INLINED", "FILES"}};
-    for (const auto& [id, build] : builds_) {
-      rows.push_back(ToRow(build));
-      for (const std::string& warning : build.index().warnings()) Warn("warning: " + warning);
-    }
-    return Print(Table(std::move(rows)));
-  }
-
-  absl::Status CheckIndexed() const {
-    size_t count = 0;
-    for (const auto& [id, build] : builds_) {
-      if (no_wait_ || build.index().status() == v1::MODULE_STATUS_OK) continue;
-      ++count;
-      Warn(absl::StrCat(id, " is ", Name(build.index().status()), ": ", build.index().message()));
-    }
-    if (count == 0) return absl::OkStatus();
-    return absl::UnknownError(Count(count, "build") + " stored, but not indexed");
-  }
-
   std::vector<std::string> paths_;
-  std::string id_;
+  std::string require_;
   bool no_wait_ = false;
-  bool replace_ = false;
 
-  size_t uploaded_ = 0;
-  size_t already_stored_ = 0;
-  size_t failed_ = 0;
-  // By ID, as the last of its files left each.
-  std::map<std::string, v1::Build> builds_;
+  client::UploadOptions options_;
+  UnpackLimits limits_;
+  std::optional<Requirement> requirement_;
 };
 
 const Registration kRegistration({
     .name = "upload",
-    .summary = "Store programs, libraries and debug files",
+    .summary = "Store programs, libraries, debug files and APKs",
     .details = R"(Files with one ID are merged into one build, in any order. What the daemon already
-has is not sent again, and an interrupted upload resumes. In a directory, files of no
-known format are skipped. A bad file is reported, and the rest go on.
+has is not sent again, and an interrupted upload resumes. Directories, zip and tar
+archives, .deb and .rpm packages and compressed files are searched, and files of no
+known format in them are skipped. A bad file is reported, and the rest go on.
 
 Examples:
   telesym upload app.debug
-  telesym upload build/ /usr/lib/debug/.build-id/
+  telesym upload --require lines build/ app-dbgsym.deb
+  telesym upload --id $KERNEL_BUILD_ID /proc/kallsyms
   telesym upload --replace app app.debug)",
     .create = Create<Upload>,
 });

@@ -82,8 +82,15 @@ class ApkSource final : public Source {
     return facts;
   }
 
+  // Finding the members reads the head of every entry, which a conversion can do without.
   void AddDigests(FileFacts& facts) const override {
-    for (const auto& [entry, contents] : FindMembers(kMaxMembers + 1)) {
+    std::vector<Found> found = FindMembers(kMaxMembers + 1);
+    if (found.size() > kMaxMembers) {
+      found.pop_back();
+      found.back().contents = absl::ResourceExhaustedError(absl::StrFormat(
+          "it and all later members are left out: the APK passes the limit of %d", kMaxMembers));
+    }
+    for (const auto& [entry, contents] : found) {
       Member& member = *facts.add_members();
       member.set_name(ValidUtf8(entry->name.substr(0, kMaxNameSize)));
       member.set_size(entry->size);
@@ -97,7 +104,7 @@ class ApkSource final : public Source {
 
   absl::Status WriteMember(int member, const File& out) const override {
     const auto index = static_cast<size_t>(member);
-    const std::vector<Found> found = FindMembers(std::min(index, kMaxMembers) + 1);
+    const std::vector<Found> found = FindMembers(std::min(index + 1, kMaxMembers));
     if (index >= found.size()) return absl::InvalidArgumentError("it has no such member");
     RETURN_IF_ERROR(found[index].contents.status());
     return found[index].contents->WriteTo(out);
@@ -114,10 +121,7 @@ class ApkSource final : public Source {
       pages.Reach(entry.room.data());
       std::optional<Found> found = Examine(entry);
       if (!found) continue;
-      if (members.size() == kMaxMembers) {
-        found->contents = absl::ResourceExhaustedError(absl::StrFormat(
-            "it and any later members are past the limit of %d in an APK", kMaxMembers));
-      } else if (found->contents.ok() && !found->contents->file_offset()) {
+      if (found->contents.ok() && !found->contents->file_offset()) {
         if (absl::Status status = Charge(entry.size, bytes_left); !status.ok()) {
           found->contents = std::move(status);
         }

@@ -20,7 +20,8 @@ inline constexpr int kConverterVersion = 1;
 // Every format but APK shows in this many leading bytes.
 inline constexpr size_t kHeadSize = 4096;
 
-// Whether a file, or its head, is of a format that Inspect knows, damaged or not.
+// Whether a file, or its head, is of a format that Inspect knows, damaged or not. It takes the
+// whole file to tell an unlinked object, which is not.
 bool HasKnownFormat(Bytes bytes);
 
 // `given_id` is for a file that carries no ID. Fails with INVALID_ARGUMENT if the file is

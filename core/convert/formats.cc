@@ -84,6 +84,6 @@ absl::StatusOr<std::vector<std::unique_ptr<Source>>> OpenSources(Bytes bytes) {
   return sources;
 }
 
-bool HasKnownFormat(Bytes bytes) { return FormatOf(bytes) != nullptr; }
+bool HasKnownFormat(Bytes bytes) { return FormatOf(bytes) != nullptr && !IsUnlinkedObject(bytes); }
 
 }  // namespace telesym

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_format.h"
 #include "gmock/gmock.h"
+#include "server/catalog/supplements.h"
 #include "server/store/temporary_store.h"
 
 namespace telesym {
@@ -139,6 +140,47 @@ TEST_F(CatalogTest, EveryDamageToAManifestIsNoticedAndReplacingMendsIt) {
 TEST_F(CatalogTest, ABuildHasALimitOnFiles) {
   for (int i = 1; i <= 64; ++i) ASSERT_TRUE(Add("ab", NewFile(i)).ok());
   EXPECT_EQ(Add("ab", NewFile(65)).code(), StatusCode::kResourceExhausted);
+}
+
+TEST_F(CatalogTest, ARecordThatDiffersTakesTheOldOnesPlace) {
+  const FileRecord old = NewFile(1);
+  ASSERT_TRUE(Add("ab", old).ok());
+  ASSERT_TRUE(Add("ab", NewFile(1, kHash)).ok());
+  EXPECT_THAT(Names(*catalog_.Find(Id(kHash))), ElementsAre("file1"));
+  EXPECT_FALSE(catalog_.FetchBlob(old).ok());
+}
+
+TEST_F(CatalogTest, SupplementsAreFollowedAndTheRestAreMissing) {
+  FileRecord binary = NewFile(1);
+  binary.mutable_facts()->add_needs("debuglink:01");
+  FileRecord debug = NewFile(2);
+  debug.mutable_facts()->add_provides("debuglink:01");
+  for (const char* key : {"dwz:02", "dwo:03"}) debug.mutable_facts()->add_needs(key);
+  FileRecord dwz = NewFile(3);
+  dwz.mutable_facts()->add_provides("dwz:02");
+  ASSERT_TRUE(Add("bb", debug).ok());
+  ASSERT_TRUE(Add("cc", dwz).ok());
+
+  const Inputs inputs = GatherInputs(catalog_, {Id("aa"), {binary}}).value();
+  EXPECT_THAT(Names({Id("aa"), inputs.supplements}), ElementsAre("file2", "file3"));
+  EXPECT_THAT(inputs.missing, ElementsAre("dwo:03"));
+  ASSERT_TRUE(catalog_.Delete(Id("cc"), {}).ok());
+  EXPECT_THAT(GatherInputs(catalog_, {Id("aa"), {binary}})->missing,
+              ElementsAre("dwo:03", "dwz:02"));
+}
+
+TEST_F(CatalogTest, ALargePackageIsFiledUnderFewKeysAndServesThemAll) {
+  FileRecord binary = NewFile(1);
+  FileRecord package = NewFile(2);
+  for (int unit = 2000; unit > 0; --unit) {
+    package.mutable_facts()->add_provides(absl::StrFormat("dwo:%04x", unit));
+    if (unit % 2 == 0) binary.mutable_facts()->add_needs(absl::StrFormat("dwo:%04x", unit));
+  }
+  ASSERT_TRUE(Add("bb", package).ok());
+  EXPECT_EQ(store_->List("tenant/supplements/", "", ObjectStore::kAll)->size(), 256);
+  const Inputs inputs = GatherInputs(catalog_, {Id("aa"), {binary}}).value();
+  EXPECT_EQ(inputs.supplements.size(), 1);
+  EXPECT_THAT(inputs.missing, ElementsAre());
 }
 
 TEST_F(CatalogTest, AnIdsTextNeverReachesAKey) {

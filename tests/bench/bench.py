@@ -1,25 +1,17 @@
 """Measures telesym beside its peers on the corpus. docs/performance.md gives the method."""
 
 import argparse
-import json
 import operator
-import random
-import re
 import statistics
 import sys
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from tests.bench import corpus
-from tests.oracle import llvm
-from tests.support.daemon import PROGRAMS, Daemon, run
+from tests.bench.runs import Figures, run_once, upload_large_apk
 
-ADDRESSES = 100_000
 RUNS = 5
-
-Figures = dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -46,6 +38,12 @@ ROWS: list[tuple[str, str | Ratio]] = [
     ("  ratio (target: above 1)", Ratio("blazesym_ns", "calls_ns", 1, operator.gt)),
     ("telesym over a gRPC stream, both ends, ns", "stream_ns"),
     ("  ratio (target: above 1)", Ratio("blazesym_ns", "stream_ns", 1, operator.gt)),
+    ("blazesym from Gsym, ns", "gsym_blazesym_ns"),
+    ("telesym from Gsym, ns", "gsym_lookup_ns"),
+    ("  ratio (target: 10)", Ratio("gsym_blazesym_ns", "gsym_lookup_ns", 10)),
+    ("blazesym from an APK, ns", "apk_blazesym_ns"),
+    ("telesym from an APK, ns", "apk_lookup_ns"),
+    ("  ratio (target: 10)", Ratio("apk_blazesym_ns", "apk_lookup_ns", 10)),
     ("llvm-gsymutil conversion, CPU ms", "gsym_ms"),
     ("telesym conversion, CPU ms", "convert_ms"),
     ("  ratio (target: 2)", Ratio("gsym_ms", "convert_ms", 2)),
@@ -58,57 +56,6 @@ ROWS: list[tuple[str, str | Ratio]] = [
     ("Gsym size, MiB", "gsym_size"),
     ("telesym index size, MiB", "index_size"),
 ]
-
-
-def convert_with_gsymutil(debug: Path, scratch: Path) -> Figures:
-    usage, out = scratch / "usage", scratch / "gsym"
-    convert = [
-        "llvm-gsymutil-22",
-        "--quiet",
-        "--num-threads=1",
-        f"--convert={debug}",
-        f"--out-file={out}",
-    ]
-    run("/usr/bin/time", "-f", "%U %S %M", "-o", usage, *convert)
-    user, system, peak_kib = map(float, usage.read_text().split())
-    size = out.stat().st_size / 2**20
-    return {"gsym_ms": (user + system) * 1000, "gsym_mib": peak_kib / 1024, "gsym_size": size}
-
-
-def convert_with_telesym(daemon: Daemon, debug: Path) -> Figures:
-    """Counts both workers of an upload: the one that inspects and the one that converts."""
-    daemon.telesym("upload", debug)
-    daemon.wait_for_log("stored ")
-    workers = re.findall(r"a worker took (\S+) s of CPU and (\d+) KiB", daemon.log)
-    return {
-        "convert_ms": sum(float(cpu) for cpu, _ in workers) * 1000,
-        "convert_mib": max(int(peak) for _, peak in workers) / 1024,
-    }
-
-
-def look_up_with_telesym(daemon: Daemon, debug: Path, addresses: Path) -> Figures:
-    assert daemon.store is not None
-    (index,) = (path for path in daemon.store.glob("*/indexes/**/*") if path.is_file())
-    server = [daemon.address, str(daemon.process.pid), corpus.build_id(debug)]
-    times: Figures = json.loads(
-        run(PROGRAMS / "tests/bench/measure", addresses, index, *server).stdout
-    )
-    return times | {"index_size": index.stat().st_size / 2**20}
-
-
-def run_once(program: corpus.Program, peers: Path) -> Figures:
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        addresses = scratch / "addresses"
-        text, generator = llvm.section(program.debug, ".text"), random.Random(1)
-        sample = [text.address + generator.randrange(text.size) for _ in range(ADDRESSES)]
-        addresses.write_text("".join(f"{address:#x}\n" for address in sample))
-        figures = convert_with_gsymutil(program.debug, scratch)
-        with Daemon(scratch / "store", "--log-level", "debug") as daemon:
-            figures |= convert_with_telesym(daemon, program.debug)
-            figures |= look_up_with_telesym(daemon, program.debug, addresses)
-        modes = json.loads(run(peers, program.debug, addresses).stdout)
-        return figures | {"blazesym_ns": min(modes.values())}
 
 
 def cell(row: str | Ratio, program: corpus.Program, figures: Figures) -> str:
@@ -139,6 +86,8 @@ def main() -> None:
     table += [[title, *(cell(row, *result) for result in results.items())] for title, row in ROWS]
     for title, *cells in table:
         print(f"| {title:42} | " + " | ".join(f"{text:>11}" for text in cells) + " |")
+    peaks = ", ".join(f"{who} {mib:.0f}" for who, mib in upload_large_apk(programs[0]).items())
+    print(f"\nUploading a 1 GB APK, peak resident MiB (target: under 200): {peaks}")
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ def _output(*command: str | Path) -> str:
 
 
 def build_id(elf: Path) -> str:
-    return re.findall(r"Build ID: (\w+)", _output("llvm-readelf-22", "-n", elf))[0]
+    return str(re.findall(r"Build ID: (\w+)", _output("llvm-readelf-22", "-n", elf))[0])
 
 
 def debug_file(root: Path, binary: Path) -> Path:

@@ -1,7 +1,8 @@
-// Times telesym on a list of virtual addresses, and prints one JSON object of warm CPU nanoseconds
-// an address. It does the work that peers/ does: it reads each frame's name, file and line.
+// Times telesym on a list of addresses, and prints one JSON object of warm CPU nanoseconds an
+// address. It does the work that peers/ does: it reads each frame's name, file and line. The
+// addresses are virtual ones or, for an APK, offsets into it. The daemon has indexed the module.
 //
-//   measure ADDRESSES INDEX SERVER SERVER_PID MODULE_ID
+//   measure ADDRESSES STORE SERVER SERVER_PID MODULE_ID
 
 #include <algorithm>
 #include <array>
@@ -9,10 +10,13 @@
 #include <fstream>
 #include <iostream>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "client/cpp/client.h"
 #include "core/base/status_macros.h"
-#include "core/index/index.h"
+#include "server/rpc/module_lookup.h"
+#include "server/store/directory_store.h"
+#include "server/worker/worker_main.h"
 
 namespace telesym {
 namespace {
@@ -51,55 +55,60 @@ absl::StatusOr<Timing> Time(std::span<const clockid_t> clocks, size_t count, Rou
   return Timing{times[times.size() / 2], weight};
 }
 
-uint64_t LookUpInProcess(const Index& index, std::span<const VirtualAddress> addresses) {
+// The daemon's engine, less the writing of a reply.
+absl::StatusOr<uint64_t> LookUpInProcess(Library& library, std::span<const Modules> batches) {
   uint64_t weight = 0;
-  std::array<Location, 128> locations;
-  while (!addresses.empty()) {
-    const std::span group(locations.data(), std::min(locations.size(), addresses.size()));
-    index.Lookup(addresses.first(group.size()), group);
-    for (const Location location : group) {
-      index.ForEachFrame(location, [&](uint32_t function, SourcePosition position) {
-        weight += index.LinkageName(function).size() + index.FilePath(position.file()).size() +
-                  position.line();
-      });
-    }
-    addresses = addresses.subspan(group.size());
+  for (const Modules& batch : batches) {
+    ASSIGN_OR_RETURN(const auto lookups, ModuleLookup::OpenAll(library, batch, {}, {}));
+    if (!lookups[0].ok()) return absl::InternalError(lookups[0].result().message());
+    RETURN_IF_ERROR(lookups[0].ForEachGroup([&](const ModuleLookup::Group& group) {
+      if (group.target == nullptr) return absl::InternalError("an offset is in no library");
+      const Index& index = group.target->index();
+      for (const Location location : group.locations) {
+        index.ForEachFrame(location, [&](uint32_t function, SourcePosition position) {
+          weight += index.LinkageName(function).size() + index.FilePath(position.file()).size() +
+                    position.line();
+        });
+      }
+      return absl::OkStatus();
+    }));
   }
   return weight;
 }
 
 // `caller` is a Client or a Session.
-absl::StatusOr<uint64_t> LookUpRemotely(auto&& caller, const std::string& id,
-                                        std::span<const VirtualAddress> addresses) {
+absl::StatusOr<uint64_t> LookUpRemotely(auto&& caller, std::span<const Modules> batches) {
   client::SymbolizeOptions options;
   options.linkage_names_only = true;
   uint64_t weight = 0;
-  while (!addresses.empty()) {
-    const std::span batch = addresses.first(std::min(kBatchSize, addresses.size()));
-    v1::Module module;
-    module.set_id(id);
-    module.set_address_kind(v1::ADDRESS_KIND_VIRTUAL_ADDRESS);
-    for (const VirtualAddress address : batch) module.add_addresses(static_cast<uint64_t>(address));
-    ASSIGN_OR_RETURN(const auto answers, caller.Symbolize({&module, 1}, options));
+  for (const Modules& batch : batches) {
+    ASSIGN_OR_RETURN(const auto answers, caller.Symbolize({&batch[0], 1}, options));
     for (size_t i = 0; i < answers[0].size(); ++i) {
       for (const client::Frame frame : answers[0][i].frames()) {
         weight += frame.linkage_name().size() + frame.file().size() + frame.line();
       }
     }
-    addresses = addresses.subspan(batch.size());
   }
   return weight;
 }
 
 absl::Status Measure(std::span<const std::string> args) {
   if (args.size() != 5) return absl::InvalidArgumentError("see the top of measure.cc for usage");
-  std::vector<VirtualAddress> addresses;
+  std::vector<Modules> batches;
+  size_t count = 0;
   std::ifstream list(args[0]);
-  for (uint64_t address = 0; list >> std::hex >> address;) {
-    addresses.push_back(VirtualAddress{address});
+  for (uint64_t address = 0; list >> std::hex >> address; ++count) {
+    if (count % kBatchSize == 0) {
+      v1::Module& module = *batches.emplace_back().Add();
+      module.set_id(args[4]);
+      module.set_address_kind(absl::StartsWith(args[4], "apk:") ? v1::ADDRESS_KIND_FILE_OFFSET
+                                                                : v1::ADDRESS_KIND_VIRTUAL_ADDRESS);
+    }
+    batches.back()[0].add_addresses(address);
   }
-  ASSIGN_OR_RETURN(const File file, File::Open(args[1]));
-  ASSIGN_OR_RETURN(const Index index, Index::Open(file));
+  ASSIGN_OR_RETURN(const std::unique_ptr<ObjectStore> store, OpenDirectoryStore(args[1]));
+  WorkerPool no_workers({.command = {"/bin/false"}});
+  Library library(*store, no_workers, {.converter_version = ConverterVersion()});
   client::ClientOptions options;
   options.server = args[2];
   ASSIGN_OR_RETURN(const client::Client client, client::Client::Create(options));
@@ -108,14 +117,13 @@ absl::Status Measure(std::span<const std::string> args) {
     return absl::NotFoundError("no such server process");
   }
 
-  const size_t count = addresses.size();
   ASSIGN_OR_RETURN(const Timing local, Time(std::span(clocks).first(1), count,
-                                            [&] { return LookUpInProcess(index, addresses); }));
+                                            [&] { return LookUpInProcess(library, batches); }));
   ASSIGN_OR_RETURN(const Timing calls,
-                   Time(clocks, count, [&] { return LookUpRemotely(client, args[4], addresses); }));
+                   Time(clocks, count, [&] { return LookUpRemotely(client, batches); }));
   // A new stream each round, so that no string is known before it starts.
   ASSIGN_OR_RETURN(const Timing stream, Time(clocks, count, [&] {
-                     return LookUpRemotely(client.NewSession(), args[4], addresses);
+                     return LookUpRemotely(client.NewSession(), batches);
                    }));
   if (calls.weight != local.weight || stream.weight != local.weight) {
     return absl::InternalError("the daemon's answers are not the index's");

@@ -4,7 +4,6 @@ rules.py lists the differences that count as explained.
 """
 
 import argparse
-import random
 import sys
 import tempfile
 from collections import Counter
@@ -44,8 +43,7 @@ class Oracle:
 
     def sample(self, count: int, seed: int = 1) -> list[int]:
         """Addresses drawn uniformly from .text."""
-        generator = random.Random(seed)
-        return [self._text.address + generator.randrange(self._text.size) for _ in range(count)]
+        return self._text.sample(count, seed)
 
     def judge(self, answers: list[Answer]) -> list[Outcome]:
         chains = llvm.symbolize(self._copy, (answer.address for answer in answers))

@@ -3,6 +3,7 @@
 import json
 import os
 import posixpath
+import random
 import re
 import subprocess
 from collections.abc import Iterable
@@ -32,6 +33,11 @@ class Section(NamedTuple):
     address: int
     offset: int
     size: int
+
+    def sample(self, count: int, seed: int = 1) -> list[int]:
+        """Addresses drawn uniformly from the section."""
+        generator = random.Random(seed)
+        return [self.address + generator.randrange(self.size) for _ in range(count)]
 
 
 def tool(name: str, *args: str | Path, stdin: str = "") -> str:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import random
 from pathlib import Path
 
 import pytest
@@ -63,6 +62,7 @@ class ColumnReader:
                 }
             )
         return {
+            "member": answers.members[index] if answers.members else 0,
             "status": f"ADDRESS_STATUS_{STATUSES[answers.statuses[index]]}",
             "frames": found,
             "function_start": str(start),
@@ -72,8 +72,7 @@ class ColumnReader:
 
 
 def sample(program, count, seed=1):
-    text, generator = llvm.section(program.path, ".text"), random.Random(seed)
-    return [text.address + generator.randrange(text.size) for _ in range(count)]
+    return llvm.section(program.path, ".text").sample(count, seed)
 
 
 def test_the_three_calls_give_the_same_answers(api, app, libc):

@@ -4,7 +4,9 @@ import os
 import queue
 import signal
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -24,20 +26,24 @@ def indexes(store):
     return [path for path in store.glob("default/indexes/**/*") if path.is_file()]
 
 
+def is_converting(pid):
+    """A worker lowers its priority as it starts. Only a conversion has an output, after its input."""
+    return os.getpriority(os.PRIO_PROCESS, pid) >= 10 and Path(f"/proc/{pid}/fd/4").exists()
+
+
 def stop_a_worker(daemon):
     """Waits for a worker that is converting, and freezes it. Returns its PID."""
-    while True:
-        for children in Path(f"/proc/{daemon.process.pid}/task").glob("*/children"):
-            try:
+    deadline = time.monotonic() + 60
+    while time.monotonic() < deadline:
+        with suppress(FileNotFoundError, ProcessLookupError):
+            for children in Path(f"/proc/{daemon.process.pid}/task").glob("*/children"):
                 for pid in map(int, children.read_text().split()):
-                    # Only a conversion has an output, which follows its one input.
-                    started = b"--worker\0" in Path(f"/proc/{pid}/cmdline").read_bytes()
-                    if started and os.getpriority(os.PRIO_PROCESS, pid) >= 10:
-                        if Path(f"/proc/{pid}/fd/4").exists():
-                            os.kill(pid, signal.SIGSTOP)
-                            return pid
-            except (FileNotFoundError, ProcessLookupError):
-                continue
+                    if b"--worker" in Path(f"/proc/{pid}/cmdline").read_bytes() and is_converting(
+                        pid
+                    ):
+                        os.kill(pid, signal.SIGSTOP)
+                        return pid
+    raise TimeoutError("no conversion was seen")
 
 
 def test_the_default_store_is_in_the_users_data_directory(tmp_path, app):
@@ -133,9 +139,11 @@ def test_a_file_that_fails_in_the_background_hides_no_other(tmp_path, libc):
 
 
 def test_a_file_past_the_time_limit_is_refused(tmp_path, libc, fails):
-    with Daemon(tmp_path / "store", "--worker-timeout", "1ms") as daemon:
-        with fails("RESOURCE_EXHAUSTED", libc.path.name, "1ms"):
-            Api(daemon).upload(libc.path)
+    with (
+        Daemon(tmp_path / "store", "--worker-timeout", "1ms") as daemon,
+        fails("RESOURCE_EXHAUSTED", libc.path.name, "1ms"),
+    ):
+        Api(daemon).upload(libc.path)
 
 
 def test_a_worker_that_crashes_fails_that_upload_only(daemon, api, libc, fails):

@@ -72,12 +72,14 @@ Source::Warnings AddDwarfOf(const elf::ElfFile& file, const AddressSet& code,
   SplitFiles split_files(siblings);
   dwarf::Supplements supplements;
   supplements.find_split_file = [&](uint64_t id) { return split_files.Find(id); };
+  const std::string dwz_key = DwzKey(file);
   absl::Status dwz_status;
-  if (const SupplementSource* dwz = SupplementSource::Find(siblings, DwzKey(file))) {
+  if (const SupplementSource* dwz = SupplementSource::Find(siblings, dwz_key)) {
     const absl::StatusOr<dwarf::Sections> shared = ReadDwarfSections(dwz->file(), inflater);
     if (shared.ok()) supplements.dwz = *shared;
     dwz_status = shared.status();
   }
+  supplements.dwz_is_missing = !dwz_key.empty() && !supplements.dwz;
 
   Source::Warnings warnings =
       dwarf::AddDwarf(*sections, supplements, code, file.architecture(), builder);

@@ -30,7 +30,7 @@ class FileConverter {
 
   bool lost_names() const {
     return lost_split_names_ || names_.found_damage() ||
-           (supplements_.dwz && names_.failed_in_supplement());
+           (!supplements_.dwz_is_missing && names_.failed_in_supplement());
   }
 
  private:

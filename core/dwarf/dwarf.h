@@ -18,6 +18,8 @@ namespace telesym::dwarf {
 // The other files that a file's DWARF refers to. What is missing is left out, with no warning.
 struct Supplements {
   std::optional<Sections> dwz;
+  // The file names a dwz file that is not at hand, so references into it are no damage.
+  bool dwz_is_missing = false;
   // The file that holds the split unit with this ID, or null. It is used only until the next call.
   std::function<absl::StatusOr<SplitFile*>(uint64_t id)> find_split_file;
 };

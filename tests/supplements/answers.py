@@ -8,13 +8,16 @@ from typing import Any
 
 from tests.elf.programs import Program, Workshop
 from tests.oracle import llvm
+from tests.server.api import Api
 
 
 def everything(shop: Workshop, program: Program) -> list[Any]:
-    """The frames of each byte of .text."""
+    """The frames of each byte of .text. Only the API has their declaration lines."""
     text = llvm.section(program.path, ".text")
     addresses = range(text.address, text.address + text.size)
-    return [answer["frames"] for answer in shop.daemon.symbolize(program.id, addresses)]
+    answers = Api(shop.daemon).look_up(program.id, *addresses)["addresses"]
+    assert len(answers) == text.size
+    return [answer["frames"] for answer in answers]
 
 
 def show(shop: Workshop, program: Program) -> Any:

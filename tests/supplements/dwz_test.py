@@ -92,6 +92,13 @@ def test_a_damaged_supplement_gives_a_warning_and_leaves_the_lines(shop, fault):
     assert [f[1:] for f in shop.caller_of(program, "probe_inner")] == [f[1:] for f in INNER]
 
 
+def test_a_file_that_lost_its_link_gives_a_warning(shop):
+    program, sibling = (shop.build(GCC, "chain.c") for _ in range(2))
+    share(shop, program, sibling)
+    unlinked = program.copy("unlinked", "--remove-section=.gnu_debugaltlink")
+    assert "names of some functions" in shop.daemon.telesym("upload", unlinked).stderr
+
+
 def test_a_supplement_whose_id_is_cut_short_is_refused(shop):
     common = share(shop, *(shop.build(GCC, "chain.c") for _ in range(2)), style=["--dwarf-5"])
     for data in truncations(common, ".debug_sup"):

@@ -36,7 +36,8 @@ def build(shop, command, *sources, split="-gsplit-dwarf"):
 
 
 def pack(shop, dwos, tool="llvm-dwp-22"):
-    run(tool, "-o", shop.folder / "package.dwp", *dwos)
+    # llvm-dwp 22 never ends on some of GCC's DWARF 5.
+    run(tool, "-o", shop.folder / "package.dwp", *dwos, timeout=120)
     return shop.folder / "package.dwp"
 
 
@@ -137,7 +138,7 @@ def test_a_unit_with_no_code_is_not_needed_and_does_no_harm(shop, compiler):
 
 
 def test_a_damaged_unit_in_a_package_spares_the_others(shop):
-    program, dwos = build(shop, GCC, "chain.c", "far.c")
+    program, dwos = build(shop, CLANG, "chain.c", "far.c")
     package = pack(shop, dwos)
     overwrite(package, ".debug_info.dwo", 12, b"wrong ID")
     shop.upload(package)
@@ -147,7 +148,7 @@ def test_a_damaged_unit_in_a_package_spares_the_others(shop):
 
 
 def test_a_file_whose_units_cannot_be_listed_is_refused(shop):
-    _, (dwo,) = build(shop, CLANG, "far.c")
+    _, (dwo,) = build(shop, f"{CLANG} -shared", "far.c")
     package = pack(shop, [dwo])
     for data in truncations(package, ".debug_cu_index") + truncations(dwo, ".debug_info.dwo"):
         dwo.write_bytes(data)
@@ -155,7 +156,9 @@ def test_a_file_whose_units_cannot_be_listed_is_refused(shop):
 
 
 def test_random_damage_to_a_package_never_fails_its_program(shop):
-    program, dwos = build(shop, GCC, "chain.c", "cold.c")
+    program, dwos = build(
+        shop, f"{CLANG} -ffunction-sections -fbasic-block-sections=all", "chain.c", "cold.c"
+    )
     shop.upload(program.path)
     start = program.symbols["_start"].start
     package = pack(shop, dwos)

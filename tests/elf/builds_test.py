@@ -106,7 +106,8 @@ def test_programs_that_share_gos_redacted_id_stay_apart(shop):
     programs = [
         shop.build(f"{GCC} {flags}", "chain.c", note, build_id="") for flags in ("", "-DLARGE")
     ]
-    shop.upload(*(program.path for program in programs))
+    # They have the note but none of Go's tables, which draws a warning.
+    shop.daemon.telesym("upload", *(program.path for program in programs))
     for program in programs:
         own_id = run(TELESYM, "id", program.path).stdout.strip()
         assert own_id.startswith("sha256:")

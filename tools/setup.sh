@@ -42,7 +42,7 @@ need_packages() {
     "${missing[@]}" >/dev/null
 }
 
-# need_conda JOB: puts the job's programs on PATH. Fails if that takes a micromamba we lack.
+# need_conda JOB: puts the job's programs on PATH. Fails if they cannot be installed.
 need_conda() {
   local wanted prefix=$CACHE/conda/$1
   mapfile -t wanted < <(listed tools/conda.txt "$1")
@@ -54,7 +54,7 @@ need_conda() {
     echo "dev: installing ${wanted[*]}" >&2
     rm -rf "$prefix"
     micromamba create -qy -p "$prefix" --override-channels -c conda-forge "${wanted[@]}" >&2 ||
-      die "micromamba could not install ${wanted[*]}"
+      return 1
     echo "${wanted[*]}" >"$prefix/wanted"
   fi
   PATH=$PATH:$prefix/bin

@@ -64,6 +64,10 @@ absl::StatusOr<std::string> File::Read(uint64_t offset, uint64_t size) const {
 absl::Status File::Write(Bytes bytes) const {
   while (!bytes.empty()) {
     const ssize_t count = TEMP_FAILURE_RETRY(write(fd_, bytes.data(), bytes.size()));
+    // A full disk says nothing of what was being written, and may pass.
+    if (count < 0 && (errno == ENOSPC || errno == EDQUOT)) {
+      return absl::UnavailableError(ErrnoError("cannot write").message());
+    }
     if (count < 0) return ErrnoError("cannot write");
     bytes = bytes.subspan(count);
   }

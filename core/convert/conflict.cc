@@ -30,6 +30,17 @@ bool BothSayAndDiffer(const std::string& a, const std::string& b) {
 
 }  // namespace
 
+FileFacts CodeFacts(const FileFacts& facts) {
+  FileFacts code;
+  code.set_id(facts.id());
+  code.set_architecture(facts.architecture());
+  *code.mutable_code_ranges() = facts.code_ranges();
+  code.set_coarse_code_ranges(facts.coarse_code_ranges());
+  code.set_code_sha256(facts.code_sha256());
+  *code.mutable_code_segments() = facts.code_segments();
+  return code;
+}
+
 std::optional<std::string> FindConflict(const FileFacts& a, const FileFacts& b) {
   if (BothSayAndDiffer(a.architecture(), b.architecture())) {
     return absl::StrCat("one is for ", a.architecture(), " and the other for ", b.architecture());

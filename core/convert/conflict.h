@@ -8,6 +8,9 @@
 
 namespace telesym {
 
+// Only the ID and the facts about the code, which are all that FindConflict reads.
+FileFacts CodeFacts(const FileFacts& facts);
+
 // How the files differ, as a clause such as "their code differs", or nothing if they can merge.
 std::optional<std::string> FindConflict(const FileFacts& a, const FileFacts& b);
 

@@ -13,12 +13,13 @@ struct Input {
   absl::string_view name;
   std::unique_ptr<Source> source;
   FileFacts facts;
+  std::span<const std::string> provides;
 };
 
 Siblings SiblingsOf(std::span<const Input> inputs) {
   Siblings siblings;
   for (const Input& input : inputs) {
-    for (const std::string& key : input.facts.provides()) {
+    for (const std::string& key : input.provides) {
       siblings.providers.try_emplace(key, input.source.get());
     }
     if (input.facts.supplement()) continue;
@@ -74,7 +75,7 @@ absl::Status Convert(std::span<const NamedBytes> files, const File& out) {
     ASSIGN_OR_RETURN(auto sources, About(file.name, OpenSources(file.bytes)));
     for (std::unique_ptr<Source>& source : sources) {
       FileFacts facts = source->Facts();
-      inputs.push_back({file.name, std::move(source), std::move(facts)});
+      inputs.push_back({file.name, std::move(source), std::move(facts), file.provides});
     }
   }
   std::ranges::stable_sort(inputs, std::greater(), [](const Input& input) {

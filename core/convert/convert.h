@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/base/bytes.h"
@@ -36,6 +37,8 @@ absl::Status Rewrite(Bytes file, const File& out);
 struct NamedBytes {
   std::string name;
   Bytes bytes;
+  // The keys under which the other files may ask for this one.
+  std::vector<std::string> provides = {};
 };
 
 // Merges one build's files and their supplements into an index, written to the empty file `out`.

@@ -6,28 +6,13 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "core/base/status_macros.h"
+#include "core/convert/apk_source.h"
+#include "core/convert/breakpad_source.h"
 #include "core/convert/convert.h"
 #include "core/convert/elf_source.h"
-#if __has_include("core/convert/apk_source.h")
-#include "core/convert/apk_source.h"
-#define HAS_APK
-#endif
-#if __has_include("core/convert/breakpad_source.h")
-#include "core/convert/breakpad_source.h"
-#define HAS_BREAKPAD
-#endif
-#if __has_include("core/convert/go_source.h")
 #include "core/convert/go_source.h"
-#define HAS_GO
-#endif
-#if __has_include("core/convert/gsym_source.h")
 #include "core/convert/gsym_source.h"
-#define HAS_GSYM
-#endif
-#if __has_include("core/convert/kallsyms_source.h")
 #include "core/convert/kallsyms_source.h"
-#define HAS_KALLSYMS
-#endif
 
 namespace telesym {
 namespace {
@@ -41,23 +26,11 @@ struct Format {
 };
 
 constexpr auto kFormats = std::to_array<Format>({
-#ifdef HAS_GO
     {IsElf, OpenElf, OpenGoTables},
-#else
-    {IsElf, OpenElf},
-#endif
-#ifdef HAS_GSYM
     {IsGsym, OpenGsym},
-#endif
-#ifdef HAS_APK
     {IsApk, OpenApk},
-#endif
-#ifdef HAS_BREAKPAD
     {IsBreakpad, OpenBreakpad},
-#endif
-#ifdef HAS_KALLSYMS
     {IsKallsyms, OpenKallsyms},
-#endif
 });
 
 const Format* FormatOf(Bytes bytes) {

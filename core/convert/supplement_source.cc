@@ -85,6 +85,15 @@ absl::Status SupplementSource::DescribeSplitFile() {
   return absl::OkStatus();
 }
 
+void SupplementSource::AddDigests(FileFacts& facts) const {
+  if (file_.kind() == elf::ElfFile::Kind::kDwz) return;
+  elf::Inflater inflater;
+  const auto split = OpenSplitFile(inflater);
+  if (!split.ok()) return;
+  for (const uint64_t id : (*split)->SortedIds())
+    facts.add_provided_digests((*split)->DigestOf(id));
+}
+
 absl::StatusOr<std::unique_ptr<dwarf::SplitFile>> SupplementSource::OpenSplitFile(
     elf::Inflater& inflater) const {
   ASSIGN_OR_RETURN(const dwarf::Sections sections, ReadDwarfSections(file_, inflater, ".dwo"));

@@ -23,6 +23,7 @@ class SupplementSource final : public Source {
   static const SupplementSource* Find(const Siblings& siblings, const std::string& key);
 
   FileFacts Facts() const override { return facts_; }
+  void AddDigests(FileFacts& facts) const override;
 
   const elf::ElfFile& file() const { return file_; }
   bool has_several_units() const { return facts_.provides_size() > 1; }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/base/sha256.h"
 #include "core/base/status_macros.h"
 #include "core/dwarf/unit.h"
 
@@ -77,8 +78,7 @@ std::vector<uint64_t> SplitFile::SortedIds() const {
   return ids;
 }
 
-absl::StatusOr<std::unique_ptr<Unit>> SplitFile::OpenUnit(const Unit& skeleton) {
-  const uint64_t id = skeleton.DwoId();
+absl::StatusOr<SplitFile::Place> SplitFile::Find(uint64_t id) {
   if (index_.Contains(id)) {
     units_.clear();
     parts_.clear();
@@ -86,9 +86,22 @@ absl::StatusOr<std::unique_ptr<Unit>> SplitFile::OpenUnit(const Unit& skeleton) 
     RETURN_IF_ERROR(AddPart(own));
   }
   const auto place = units_.find(id);
-  if (place == units_.end())
-    return absl::DataLossError("the package's index leads to another unit");
-  return Unit::Open(*place->second.part, *place->second.header, &skeleton);
+  if (place != units_.end()) return place->second;
+  return absl::DataLossError("the package's index leads to another unit");
+}
+
+uint64_t SplitFile::DigestOf(uint64_t id) {
+  const absl::StatusOr<Place> place = Find(id);
+  if (!place.ok()) return 0;
+  const Sections& own = place->part->sections();
+  const Bytes unit = own.info.first(place->header->end).subspan(place->header->offset);
+  const std::string digest = Sha256().Add(unit).Add(own.abbrev).Add(own.rnglists).Finish();
+  return ByteReader(AsBytes(digest)).U64();
+}
+
+absl::StatusOr<std::unique_ptr<Unit>> SplitFile::OpenUnit(const Unit& skeleton) {
+  ASSIGN_OR_RETURN(const Place place, Find(skeleton.DwoId()));
+  return Unit::Open(*place.part, *place.header, &skeleton);
 }
 
 }  // namespace telesym::dwarf

@@ -31,6 +31,9 @@ class SplitFile {
   ~SplitFile();
 
   std::vector<uint64_t> SortedIds() const;
+  // A hash of a unit's contents, the same in its .dwo file and in a package; 0 if it is damaged. A
+  // unit's ID does not identify it: compilers keep the ID when only lines or sizes change.
+  uint64_t DigestOf(uint64_t id);
   // The full unit that `skeleton` stands for. It is valid until the next call.
   absl::StatusOr<std::unique_ptr<Unit>> OpenUnit(const Unit& skeleton);
 
@@ -42,6 +45,7 @@ class SplitFile {
 
   SplitFile();
   absl::Status AddPart(const Sections& sections);
+  absl::StatusOr<Place> Find(uint64_t id);
 
   // In a package, these hold only the unit that was opened last.
   std::vector<std::unique_ptr<DebugInfo>> parts_;

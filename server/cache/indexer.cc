@@ -8,6 +8,7 @@
 #include "core/base/sha256.h"
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
+#include "core/convert/conflict.h"
 #include "spdlog/spdlog.h"
 
 namespace telesym {
@@ -32,23 +33,21 @@ BuildRecord AllFiles(const Inputs& inputs) {
 OpenBuild Complete(OpenBuild open, const Inputs& inputs) {
   open.needs = inputs.needs;
   open.missing = inputs.missing;
+  open.disputed = inputs.disputed;
+  for (const FileRecord& file : inputs.build.files) open.code.push_back(CodeFacts(file.facts()));
   open.is_apk = inputs.build.id.kind() == ModuleId::Kind::kApk;
   const FileRecord& first = *std::ranges::min_element(inputs.build.files, {}, &FileRecord::sha256);
   for (const Member& member : first.facts().members()) {
     if (!member.has_file_offset()) continue;
     OpenBuild::Member& out = open.members.emplace_back(OpenBuild::Member{
-        member.name(), member.file_offset(), member.size(), member.id(), member.error(), {}});
-    for (const CodeSegment& segment : member.code_segments()) {
+        member.name(), member.file_offset(), member.size(), member.facts(), member.error(), {}});
+    for (const CodeSegment& segment : member.facts().code_segments()) {
       out.segments.push_back({FileOffset{segment.file_offset()},
                               VirtualAddress{segment.virtual_address()}, segment.file_size()});
     }
   }
   std::ranges::sort(open.members, {}, &OpenBuild::Member::file_offset);
   return open;
-}
-
-absl::Status Passing(const absl::Status& status) {
-  return status.ok() ? status : absl::UnavailableError(status.message());
 }
 
 }  // namespace
@@ -58,6 +57,7 @@ std::string Indexer::GenerationOf(const BuildRecord& build) const {
   // The names count because an index's warnings quote them.
   for (const FileRecord& file : ByDigest(build.files)) {
     absl::StrAppend(&inputs, " ", file.sha256(), " ", file.name().size(), " ", file.name());
+    for (const std::string& key : file.facts().provides()) inputs += key;
     for (const Member& member : file.facts().members()) inputs += member.SerializeAsString();
   }
   return absl::BytesToHexString(Sha256::Of(AsBytes(inputs)).substr(0, 16));
@@ -65,14 +65,13 @@ std::string Indexer::GenerationOf(const BuildRecord& build) const {
 
 absl::StatusOr<OpenBuild> Indexer::OpenStored(const BuildRecord& build) const {
   std::string generation = GenerationOf(build);
-  const absl::StatusOr<File> file = store_.Fetch(keys_.Index(build.id, generation));
-  if (!file.ok()) return absl::IsNotFound(file.status()) ? file.status() : Passing(file.status());
-  absl::StatusOr<Index> index = Index::Open(*file);
+  ASSIGN_OR_RETURN(const File file, store_.Fetch(keys_.Index(build.id, generation)));
+  absl::StatusOr<Index> index = Index::Open(file);
   if (absl::IsDataLoss(index.status())) {
     spdlog::warn("{}: {}; it will be made again", build.id.ToString(), index.status().ToString());
     return absl::NotFoundError("no sound index");
   }
-  RETURN_IF_ERROR(Passing(index.status()));
+  RETURN_IF_ERROR(AsStoreError(index.status()));
   spdlog::debug("opened the index of {}", build.id.ToString());
   return OpenBuild{build.id.ToString(), std::move(generation), *std::move(index), {}};
 }
@@ -82,20 +81,19 @@ absl::StatusOr<OpenBuild> Indexer::Convert(const BuildRecord& build,
   const absl::Time start = absl::Now();
   std::vector<NamedFile> files;
   for (const FileRecord& record : ByDigest(build.files)) {
-    absl::StatusOr<File> blob = catalog_.FetchBlob(record);
-    RETURN_IF_ERROR(Passing(blob.status()));
-    files.push_back({record.name(), *std::move(blob)});
+    ASSIGN_OR_RETURN(File blob, catalog_.FetchBlob(record));
+    const auto& keys = record.facts().provides();
+    files.push_back({record.name(), std::move(blob), {keys.begin(), keys.end()}});
   }
-  const absl::StatusOr<File> out = store_.CreateScratch();
-  RETURN_IF_ERROR(Passing(out.status()));
-  RETURN_IF_ERROR(workers_.Convert(files, *out, cancelled));
-  absl::StatusOr<Index> index = Index::Open(*out);
+  ASSIGN_OR_RETURN(const File out, store_.CreateScratch());
+  RETURN_IF_ERROR(workers_.Convert(files, out, cancelled));
+  absl::StatusOr<Index> index = Index::Open(out);
   if (absl::IsDataLoss(index.status())) return absl::InternalError(index.status().message());
-  RETURN_IF_ERROR(Passing(index.status()));
+  RETURN_IF_ERROR(AsStoreError(index.status()));
 
   std::string generation = GenerationOf(build);
   // An index can be made again, so one that cannot be stored still serves.
-  const absl::Status stored = store_.Put(keys_.Index(build.id, generation), *out);
+  const absl::Status stored = store_.Put(keys_.Index(build.id, generation), out);
   if (!stored.ok()) spdlog::warn("{}", stored.ToString());
   spdlog::info("indexed {} in {:.2f} s: {} bytes", build.id.ToString(),
                absl::ToDoubleSeconds(absl::Now() - start), index->size());
@@ -138,7 +136,7 @@ absl::StatusOr<OpenBuild> Indexer::Salvage(const Inputs& inputs, const absl::Sta
   return rest;
 }
 
-BuildOrError Indexer::Remember(const std::string& generation, const Inputs& inputs,
+BuildOrError Indexer::Remember(const std::string& key, const Inputs& inputs,
                                absl::StatusOr<OpenBuild> result) {
   if (!result.ok() && !IsLasting(result.status())) return result.status();
   const absl::Time now = absl::Now();
@@ -149,7 +147,7 @@ BuildOrError Indexer::Remember(const std::string& generation, const Inputs& inpu
     });
     next_sweep_ = 2 * memories_.size() + 16;
   }
-  Memory& memory = memories_[generation];
+  Memory& memory = memories_[key];
   if (!result.ok()) {
     memory = {{}, result.status(), now + kFailureLifetime};
     return result.status();
@@ -162,34 +160,34 @@ BuildOrError Indexer::Remember(const std::string& generation, const Inputs& inpu
 
 std::optional<BuildOrError> Indexer::Find(const Inputs& inputs) {
   const BuildRecord build = AllFiles(inputs);
-  const std::string generation = GenerationOf(build);
+  const std::string key = absl::StrCat(GenerationOf(build), " ", inputs.disputed);
   {
     const std::lock_guard lock(mutex_);
-    if (const auto found = memories_.find(generation); found != memories_.end()) {
+    if (const auto found = memories_.find(key); found != memories_.end()) {
       if (auto open = found->second.build.lock()) return open;
       if (absl::Now() < found->second.failure_expiry) return found->second.failure;
     }
   }
   absl::StatusOr<OpenBuild> stored = OpenStored(build);
   if (absl::IsNotFound(stored.status())) return std::nullopt;
-  return Remember(generation, inputs, std::move(stored));
+  return Remember(key, inputs, std::move(stored));
 }
 
 BuildOrError Indexer::Make(const Inputs& inputs, const Cancelled& cancelled) {
   const BuildRecord build = AllFiles(inputs);
-  const std::string generation = GenerationOf(build);
+  const std::string key = absl::StrCat(GenerationOf(build), " ", inputs.disputed);
   {
     std::unique_lock lock(mutex_);
-    while (in_progress_.contains(generation)) {
+    while (in_progress_.contains(key)) {
       if (cancelled()) return absl::CancelledError("the call was cancelled");
       made_.wait_for(lock, absl::ToChronoMilliseconds(kCancellationInterval));
     }
-    if (auto open = memories_[generation].build.lock()) return open;
-    in_progress_.insert(generation);
+    if (auto open = memories_[key].build.lock()) return open;
+    in_progress_.insert(key);
   }
   const absl::Cleanup done = [&] {
     const std::lock_guard lock(mutex_);
-    in_progress_.erase(generation);
+    in_progress_.erase(key);
     made_.notify_all();
   };
   absl::StatusOr<OpenBuild> result = OpenOrConvert(build, cancelled);
@@ -197,7 +195,7 @@ BuildOrError Indexer::Make(const Inputs& inputs, const Cancelled& cancelled) {
     spdlog::warn("cannot index {}: {}", build.id.ToString(), Printable(result.status().message()));
     result = Salvage(inputs, result.status(), cancelled);
   }
-  return Remember(generation, inputs, std::move(result));
+  return Remember(key, inputs, std::move(result));
 }
 
 void Indexer::DropOtherIndexes(const Inputs& inputs) {

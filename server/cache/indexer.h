@@ -51,7 +51,7 @@ class Indexer {
                                           const Cancelled& cancelled) const;
   absl::StatusOr<OpenBuild> Salvage(const Inputs& inputs, const absl::Status& failure,
                                     const Cancelled& cancelled) const;
-  BuildOrError Remember(const std::string& generation, const Inputs& inputs,
+  BuildOrError Remember(const std::string& key, const Inputs& inputs,
                         absl::StatusOr<OpenBuild> result);
 
   ObjectStore& store_;

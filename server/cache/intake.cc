@@ -6,6 +6,7 @@
 #include "core/base/sha256.h"
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
+#include "core/convert/conflict.h"
 
 namespace telesym {
 namespace {
@@ -76,6 +77,8 @@ absl::StatusOr<BuildRecord> Intake::AddMember(const File& contents, FileRecord& 
   *file.mutable_provenance() = container.provenance();
   Options own = {.id = std::nullopt, .replace = false, .wait = options.wait};
   ASSIGN_OR_RETURN(const File derived, Derive(contents, number, file, own, cancelled));
+  member.set_sha256(file.sha256());
+  *member.mutable_facts() = CodeFacts(file.facts());
   absl::StatusOr<Catalog::Change> change = Commit(derived, file, own, cancelled);
   // Replacing a library's build for no reason would drop its debug files.
   if (absl::IsFailedPrecondition(change.status()) && options.replace) {
@@ -83,9 +86,6 @@ absl::StatusOr<BuildRecord> Intake::AddMember(const File& contents, FileRecord& 
     change = Commit(derived, file, own, cancelled);
   }
   RETURN_IF_ERROR(change.status());
-  member.set_id(file.facts().id());
-  member.set_sha256(file.sha256());
-  *member.mutable_code_segments() = file.facts().code_segments();
   return std::move(change->after);
 }
 

@@ -35,7 +35,7 @@ void Library::Load(const ModuleId& id, const BuildCache::Done& done) {
   absl::StatusOr<BuildRecord> build = catalog_.Find(id);
   if (!build.ok()) return done(build.status());
   if (const std::optional<BuildOrError> found = OpenIfIndexed(*build)) return done(*found);
-  conversions_.Run([this, id = build->id, done] {
+  conversions_.Run([this, id, done] {
     // Uploads may have come while this waited its turn.
     const absl::StatusOr<BuildRecord> now = catalog_.Find(id);
     done(now.ok() ? OpenUncached(*now, [this] { return closing_.load(); }) : now.status());

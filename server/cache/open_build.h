@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/convert/file_facts.pb.h"
 #include "core/index/index.h"
 
 namespace telesym {
@@ -23,8 +24,8 @@ struct OpenBuild {
     std::string name;
     uint64_t file_offset;
     uint64_t size;
-    std::string id;  // Empty if it was refused.
-    std::string error;
+    FileFacts facts;
+    std::string error;  // Why it was refused.
     std::vector<Segment> segments;
   };
 
@@ -35,6 +36,8 @@ struct OpenBuild {
   // As in Inputs.
   std::vector<std::string> needs = {};
   std::vector<std::string> missing = {};
+  int disputed = 0;
+  std::vector<FileFacts> code = {};  // The CodeFacts of each of its own files.
   bool is_apk = false;
   std::vector<Member> members = {};  // By offset.
 };

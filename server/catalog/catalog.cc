@@ -8,6 +8,7 @@
 #include "core/base/sha256.h"
 #include "core/base/status_macros.h"
 #include "core/convert/conflict.h"
+#include "server/catalog/supplements.h"
 #include "spdlog/spdlog.h"
 
 namespace telesym {
@@ -16,9 +17,6 @@ namespace {
 // Each manifest repeats the files before it, and a conversion opens them all.
 constexpr size_t kMaxFiles = 64;
 constexpr size_t kMaxBuildsNamed = 10;
-// A .dwp may hold tens of thousands of units, and a pointer costs a durable write. Their IDs are
-// hashes, so a program that has a fair share of the units has one of the smallest.
-constexpr size_t kMaxProviderPointers = 256;
 
 bool Contains(const std::vector<ModuleId>& ids, const ModuleId& id) {
   return std::ranges::find(ids, id) != ids.end();
@@ -83,8 +81,8 @@ bool BuildRecord::HasRecordLike(const FileRecord& file) const {
 }
 
 absl::StatusOr<BuildRecord> BuildRecord::With(const FileRecord& file, bool replace) const {
-  if (HasRecordLike(file) && (!replace || files.size() == 1)) return *this;
   if (replace) return BuildRecord{id, {file}};
+  if (HasRecordLike(file)) return *this;
   BuildRecord grown = *this;
   std::erase_if(grown.files, [&](const FileRecord& f) { return f.sha256() == file.sha256(); });
   for (const FileRecord& stored : grown.files) {
@@ -161,20 +159,6 @@ absl::StatusOr<BuildRecord> Catalog::Find(const ModuleId& id) const {
                    absl::StrJoin(builds, ", ", name)));
 }
 
-absl::StatusOr<std::optional<FileRecord>> Catalog::FindProvider(const std::string& key) const {
-  ASSIGN_OR_RETURN(const std::vector<ModuleId> targets, ReadPointers(keys_.ProviderFolder(key)));
-  for (const ModuleId& target : targets) {
-    absl::StatusOr<BuildRecord> build = Read(target);
-    if (absl::IsDataLoss(build.status())) continue;
-    RETURN_IF_ERROR(build.status());
-    std::ranges::sort(build->files, {}, &FileRecord::sha256);
-    for (FileRecord& file : build->files) {
-      if (std::ranges::count(file.facts().provides(), key) != 0) return std::move(file);
-    }
-  }
-  return std::nullopt;
-}
-
 absl::StatusOr<std::vector<BuildRecord>> Catalog::List(const std::optional<ModuleId>& after,
                                                        size_t limit) const {
   // "~" sorts after every entry of a log.
@@ -209,7 +193,15 @@ absl::Status Catalog::PutBlob(const File& contents, FileRecord& file) const {
 }
 
 absl::StatusOr<File> Catalog::FetchBlob(const FileRecord& file) const {
-  return store_.Fetch(keys_.Blob(file.blob()));
+  absl::StatusOr<File> blob = store_.Fetch(keys_.Blob(file.blob()));
+  if (!absl::IsNotFound(blob.status())) return blob;
+  ASSIGN_OR_RETURN(const ModuleId id, ModuleId::Parse(file.facts().id()));
+  ASSIGN_OR_RETURN(const BuildRecord now, Read(id));
+  if (std::ranges::count(BlobsOf(now), file.blob()) == 0) {
+    return absl::UnavailableError("the build changed while it was read; ask again");
+  }
+  return absl::DataLossError(absl::StrCat("the store has lost the file ", file.name(),
+                                          "; upload it again with --replace"));
 }
 
 void Catalog::DropBlob(const FileRecord& file) const {
@@ -222,11 +214,9 @@ absl::StatusOr<Catalog::Change> Catalog::Add(const ModuleId& id, const FileRecor
   for (const ModuleId& alias : BuildRecord{id, {file}}.Aliases()) {
     RETURN_IF_ERROR(PutBytes(store_, keys_.Alias(alias, id), ""));
   }
-  std::vector<std::string> keys(file.facts().provides().begin(), file.facts().provides().end());
-  std::ranges::sort(keys);
-  keys.resize(std::min(keys.size(), kMaxProviderPointers));
-  for (const std::string& key : keys)
+  for (const std::string& key : PointerKeys(file.facts())) {
     RETURN_IF_ERROR(PutBytes(store_, keys_.Provider(key, id), ""));
+  }
   return Append(id, replace ? Manifest::ACTION_REPLACE : Manifest::ACTION_ADD, file.provenance(),
                 [&](const BuildRecord& build) { return build.With(file, replace); });
 }

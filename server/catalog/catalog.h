@@ -43,15 +43,17 @@ class Catalog {
   // The build that `id` names or is an alias of. NOT_FOUND if there is none, and
   // FAILED_PRECONDITION if there are several.
   absl::StatusOr<BuildRecord> Find(const ModuleId& id) const;
-  // A file that provides `key`, if there is one: of several, the same whatever order they came in.
-  // A file with very many keys is found only by its smallest.
-  absl::StatusOr<std::optional<FileRecord>> FindProvider(const std::string& key) const;
+  // The builds that have ever had a file with this among its PointerKeys.
+  absl::StatusOr<std::vector<ModuleId>> PossibleProviders(const std::string& key) const {
+    return ReadPointers(keys_.ProviderFolder(key));
+  }
   // Up to `limit` builds that come after `after`. One with a damaged manifest has no files.
   absl::StatusOr<std::vector<BuildRecord>> List(const std::optional<ModuleId>& after,
                                                 size_t limit) const;
 
   // Stores the bytes of `file` and sets its `blob`. The file is not present until it is added.
   absl::Status PutBlob(const File& contents, FileRecord& file) const;
+  // DATA_LOSS if a live manifest names a blob that is gone.
   absl::StatusOr<File> FetchBlob(const FileRecord& file) const;
   // Only for a blob that no live manifest names, or ever will.
   void DropBlob(const FileRecord& file) const;

@@ -177,10 +177,31 @@ TEST_F(CatalogTest, ALargePackageIsFiledUnderFewKeysAndServesThemAll) {
     if (unit % 2 == 0) binary.mutable_facts()->add_needs(absl::StrFormat("dwo:%04x", unit));
   }
   ASSERT_TRUE(Add("bb", package).ok());
-  EXPECT_EQ(store_->List("tenant/supplements/", "", ObjectStore::kAll)->size(), 256);
+  EXPECT_EQ(store_->List("tenant/supplements/", "", ObjectStore::kAll)->size(), 256 + 1);
   const Inputs inputs = GatherInputs(catalog_, {Id("aa"), {binary}}).value();
   EXPECT_EQ(inputs.supplements.size(), 1);
   EXPECT_THAT(inputs.missing, ElementsAre());
+}
+
+TEST_F(CatalogTest, AProgramGetsThePackageOfItsOwnRelease) {
+  // The releases share 999 IDs, with other contents, and differ in an ID that has no pointer.
+  std::vector<FileRecord> programs;
+  for (const int release : {1, 2}) {
+    FileRecord& program = programs.emplace_back(NewFile(10 + release));
+    FileRecord package = NewFile(release);
+    for (int unit = 0; unit < 1000; ++unit) {
+      const std::string key = absl::StrFormat("dwo:%04x", unit < 999 ? unit : unit + release);
+      program.mutable_facts()->add_needs(key);
+      package.mutable_facts()->add_provides(key);
+      package.mutable_facts()->add_provided_digests(release);
+    }
+    ASSERT_TRUE(Add(absl::StrCat("b", release), package).ok());
+  }
+  for (const int release : {1, 2}) {
+    const Inputs inputs = GatherInputs(catalog_, {Id("aa"), {programs[release - 1]}}).value();
+    EXPECT_THAT(Names({Id("aa"), inputs.supplements}), ElementsAre(absl::StrCat("file", release)));
+    EXPECT_THAT(inputs.missing, ElementsAre());
+  }
 }
 
 TEST_F(CatalogTest, AnIdsTextNeverReachesAKey) {

@@ -1,38 +1,145 @@
 #include "server/catalog/supplements.h"
 
+#include <algorithm>
+#include <deque>
+#include <map>
 #include <set>
 
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "core/base/sha256.h"
 #include "core/base/status_macros.h"
 
 namespace telesym {
+namespace {
+
+// A .dwp may hold tens of thousands of units, and a pointer costs a durable write. Their IDs are
+// hashes, so a program that has a fair share of the units has one of the smallest.
+constexpr size_t kMaxPointers = 256;
+
+bool IsUnitKey(absl::string_view key) { return absl::StartsWith(key, "dwo:"); }
+
+// Successive releases share most units, so it takes the whole set to tell which package was made
+// for a program.
+std::optional<std::string> PackageKey(const google::protobuf::RepeatedPtrField<std::string>& keys) {
+  std::set<absl::string_view> units;
+  for (const std::string& key : keys) {
+    if (IsUnitKey(key)) units.insert(key);
+  }
+  if (units.size() < 2) return std::nullopt;
+  return "dwp:" +
+         absl::BytesToHexString(Sha256::Of(AsBytes(absl::StrJoin(units, " "))).substr(0, 16));
+}
+
+bool Provides(const FileFacts& facts, const std::string& key) {
+  if (absl::StartsWith(key, "dwp:")) return PackageKey(facts.provides()) == key;
+  return std::ranges::find(facts.provides(), key) != facts.provides().end();
+}
+
+class Gatherer {
+ public:
+  Gatherer(const Catalog& catalog, const BuildRecord& build) : catalog_(catalog) {
+    for (const FileRecord& file : build.files) {
+      own_.insert(file.facts().provides().begin(), file.facts().provides().end());
+      unread_.push_back(&file.facts());
+    }
+  }
+
+  absl::Status FindCandidates() {
+    for (; !unread_.empty(); unread_.pop_front()) {
+      const FileFacts& facts = *unread_.front();
+      bool packaged = false;
+      if (const std::optional<std::string> package = PackageKey(facts.needs())) {
+        ASSIGN_OR_RETURN(packaged, AddProviders(*package));
+      }
+      for (const std::string& key : facts.needs()) {
+        if (!needs_.insert(key).second || own_.contains(key)) continue;
+        if (!packaged || !IsUnitKey(key)) RETURN_IF_ERROR(AddProviders(key).status());
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  // Each key goes to the first candidate that has it, unless another has other contents for it.
+  void Choose(Inputs& inputs) const {
+    struct Choice {
+      const FileRecord* file;
+      uint64_t digest;
+    };
+    std::map<absl::string_view, Choice> choices;
+    for (const auto& [sha256, file] : candidates_) {
+      const FileFacts& facts = file->facts();
+      for (int i = 0; i < facts.provides_size(); ++i) {
+        if (!needs_.contains(facts.provides(i)) || own_.contains(facts.provides(i))) continue;
+        const uint64_t digest = i < facts.provided_digests_size() ? facts.provided_digests(i) : 0;
+        Choice& choice = choices.try_emplace(facts.provides(i), Choice{file, digest}).first->second;
+        if (choice.digest != digest) choice.file = nullptr;
+      }
+    }
+    std::map<absl::string_view, FileRecord> chosen;
+    for (const std::string& key : needs_) {
+      inputs.needs.push_back(key);
+      const auto choice = choices.find(key);
+      if (choice != choices.end() && choice->second.file != nullptr) {
+        const FileRecord& file = *choice->second.file;
+        const auto [copy, added] = chosen.try_emplace(file.sha256(), file);
+        if (added) copy->second.mutable_facts()->clear_provides();
+        copy->second.mutable_facts()->add_provides(key);
+      } else if (!own_.contains(key)) {
+        inputs.missing.push_back(key);
+        inputs.disputed += choice != choices.end() ? 1 : 0;
+      }
+    }
+    for (auto& [sha256, file] : chosen) inputs.supplements.push_back(std::move(file));
+  }
+
+ private:
+  // Returns whether there are any.
+  absl::StatusOr<bool> AddProviders(const std::string& key) {
+    ASSIGN_OR_RETURN(const std::vector<ModuleId> ids, catalog_.PossibleProviders(key));
+    bool found = false;
+    for (const ModuleId& id : ids) {
+      const auto [files, added] = files_by_build_.try_emplace(id.ToString());
+      if (added) {
+        absl::StatusOr<BuildRecord> build = catalog_.Read(id);
+        if (absl::IsDataLoss(build.status())) continue;
+        RETURN_IF_ERROR(build.status());
+        files->second = std::move(build->files);
+      }
+      for (const FileRecord& file : files->second) {
+        if (!Provides(file.facts(), key)) continue;
+        found = true;
+        if (candidates_.try_emplace(file.sha256(), &file).second) unread_.push_back(&file.facts());
+      }
+    }
+    return found;
+  }
+
+  const Catalog& catalog_;
+  absl::flat_hash_set<std::string> own_;
+  std::set<std::string> needs_;
+  std::deque<const FileFacts*> unread_;
+  std::map<std::string, std::vector<FileRecord>> files_by_build_;
+  std::map<absl::string_view, const FileRecord*> candidates_;  // By digest.
+};
+
+}  // namespace
+
+std::vector<std::string> PointerKeys(const FileFacts& facts) {
+  std::vector<std::string> keys(facts.provides().begin(), facts.provides().end());
+  std::ranges::sort(keys);
+  keys.resize(std::min(keys.size(), kMaxPointers));
+  if (auto package = PackageKey(facts.provides())) keys.push_back(*std::move(package));
+  return keys;
+}
 
 absl::StatusOr<Inputs> GatherInputs(const Catalog& catalog, BuildRecord build) {
-  std::set<std::string> needs;
-  // Smallest first, since those are the keys under which a large package is filed.
-  std::set<std::string> to_find;
-  absl::flat_hash_set<std::string> provided;
-  const auto take = [&](const FileFacts& facts) {
-    provided.insert(facts.provides().begin(), facts.provides().end());
-    for (const std::string& key : facts.needs()) {
-      if (needs.insert(key).second) to_find.insert(key);
-    }
-  };
-  for (const FileRecord& file : build.files) take(file.facts());
-
   Inputs inputs = {std::move(build), {}, {}, {}};
-  while (!to_find.empty()) {
-    const std::string key = std::move(to_find.extract(to_find.begin()).value());
-    if (provided.contains(key)) continue;
-    ASSIGN_OR_RETURN(std::optional<FileRecord> file, catalog.FindProvider(key));
-    if (!file) continue;
-    take(file->facts());
-    inputs.supplements.push_back(*std::move(file));
-  }
-  for (const std::string& key : needs) {
-    inputs.needs.push_back(key);
-    if (!provided.contains(key)) inputs.missing.push_back(key);
-  }
+  Gatherer gatherer(catalog, inputs.build);
+  RETURN_IF_ERROR(gatherer.FindCandidates());
+  gatherer.Choose(inputs);
   return inputs;
 }
 

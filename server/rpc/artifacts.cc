@@ -35,7 +35,7 @@ Provenance ProvenanceNow(const std::string& client) {
 absl::StatusOr<bool> LacksMembers(const Catalog& catalog, const BuildRecord& build) {
   for (const FileRecord& file : build.files) {
     for (const Member& member : file.facts().members()) {
-      const absl::StatusOr<ModuleId> id = ModuleId::Parse(member.id());
+      const absl::StatusOr<ModuleId> id = ModuleId::Parse(member.facts().id());
       if (!id.ok()) return true;
       const absl::StatusOr<BuildRecord> holder = catalog.Read(*id);
       if (absl::IsUnavailable(holder.status())) return holder.status();
@@ -49,7 +49,9 @@ absl::StatusOr<bool> IsMissing(const Catalog& catalog, const ModuleId& id) {
   const absl::StatusOr<BuildRecord> build = catalog.Find(id);
   if (absl::IsUnavailable(build.status())) return build.status();
   if (!build.ok()) return !absl::IsFailedPrecondition(build.status());
-  return id.kind() == ModuleId::Kind::kSha256 ? LacksMembers(catalog, *build) : false;
+  if (id.kind() != ModuleId::Kind::kSha256) return false;
+  // Other files may have been given this one's digest as their ID.
+  return build->Holds(absl::BytesToHexString(id.value())) ? LacksMembers(catalog, *build) : true;
 }
 
 }  // namespace

@@ -8,6 +8,7 @@ namespace telesym {
 
 void Describe(const BuildRecord& build, v1::Build& out) {
   out.set_id(build.id.ToString());
+  out.set_supplement(!build.files.empty());
   for (const ModuleId& alias : build.Aliases()) out.add_aliases(alias.ToString());
   for (const FileRecord& record : build.files) {
     if (out.architecture().empty()) out.set_architecture(record.facts().architecture());
@@ -19,12 +20,12 @@ void Describe(const BuildRecord& build, v1::Build& out) {
     *file.mutable_contents() = record.facts().contents();
     *file.mutable_upload_time() = record.provenance().time();
     file.set_uploader(record.provenance().client());
-    out.set_supplement(record.facts().supplement());
+    if (!record.facts().supplement()) out.set_supplement(false);
     out.clear_members();
     for (const Member& member : record.facts().members()) {
       v1::BuildMember& entry = *out.add_members();
       entry.set_name(member.name());
-      entry.set_id(member.id());
+      if (member.error().empty()) entry.set_id(member.facts().id());
       entry.set_error(member.error());
       if (member.has_file_offset()) entry.set_file_offset(member.file_offset());
       entry.set_size(member.size());
@@ -50,6 +51,11 @@ void Summarize(const std::optional<BuildOrError>& build, v1::IndexSummary& out) 
     out.add_warnings(absl::StrCat(file.name, ": left out: ", file.cause.message()));
   }
   for (const std::string& warning : open.index.Warnings()) out.add_warnings(ValidUtf8(warning));
+  if (open.disputed > 0) {
+    out.add_warnings(absl::StrCat("stored files disagree about ", open.disputed,
+                                  " of its split DWARF units; upload its own .dwp with --id ",
+                                  open.id));
+  }
   v1::MissingSupplements* group = nullptr;
   for (const std::string& key : open.missing) {
     const std::pair<std::string, std::string> parts = absl::StrSplit(key, ':');

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_format.h"
 #include "core/base/text.h"
+#include "core/convert/conflict.h"
 
 namespace telesym {
 namespace {
@@ -38,6 +39,17 @@ const OpenBuild::Member* MemberAt(const OpenBuild& apk, uint64_t offset) {
   if (after == apk.members.begin()) return nullptr;
   const OpenBuild::Member& member = *(after - 1);
   return offset - member.file_offset < member.size ? &member : nullptr;
+}
+
+// The library's build may have been replaced by another program with the same ID.
+absl::Status CheckSameCode(const OpenBuild::Member& member, const OpenBuild& build) {
+  for (const FileFacts& stored : build.code) {
+    if (const std::optional<std::string> conflict = FindConflict(member.facts, stored)) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "the library has the same ID as the stored build ", build.id, ", but ", *conflict));
+    }
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -105,7 +117,7 @@ class ModuleLookup::Opener {
   struct Wanted {
     ModuleLookup* lookup;
     std::shared_ptr<const OpenBuild> apk;  // It owns the embedding's segments.
-    absl::string_view name;
+    const OpenBuild::Member* member;       // Null if the APK is not stored.
     Target::Embedding embedding;
     absl::StatusOr<BuildCache::Ticket> ticket;
   };
@@ -137,10 +149,10 @@ class ModuleLookup::Opener {
 
   void WantNamedLibrary(ModuleLookup& lookup, const std::shared_ptr<const OpenBuild>& apk) {
     const v1::EmbeddedLibrary& library = lookup.module_->library();
-    Wanted wanted = {&lookup, apk, "", {library.file_offset(), {}}, OpenLibrary(library.id())};
+    Wanted wanted = {&lookup, apk, nullptr, {library.file_offset(), {}}, OpenLibrary(library.id())};
     const OpenBuild::Member* member = apk ? MemberAt(*apk, library.file_offset()) : nullptr;
     if (member != nullptr && member->file_offset == library.file_offset()) {
-      wanted.name = member->name;
+      wanted.member = member;
       if (lookup.module_->segments().empty()) wanted.embedding.segments = member->segments;
     }
     wanted_.push_back(std::move(wanted));
@@ -161,9 +173,9 @@ class ModuleLookup::Opener {
       }
       wanted_.push_back({&lookup,
                          apk,
-                         member->name,
+                         member,
                          {member->file_offset, member->segments},
-                         member->error.empty() ? OpenLibrary(member->id)
+                         member->error.empty() ? OpenLibrary(member->facts.id())
                                                : absl::InvalidArgumentError(member->error)});
     }
     return absl::OkStatus();
@@ -176,6 +188,10 @@ class ModuleLookup::Opener {
     } else {
       build = wanted.ticket.status();
     }
+    if (wanted.member != nullptr && build && build->ok()) {
+      if (absl::Status same = CheckSameCode(*wanted.member, ***build); !same.ok()) build = same;
+    }
+    const std::string name = wanted.member != nullptr ? wanted.member->name : "";
     ModuleLookup& lookup = *wanted.lookup;
     const v1::ModuleResult& result =
         lookup.targets_.emplace_back(*lookup.module_, build, wanted.embedding).result();
@@ -184,10 +200,10 @@ class ModuleLookup::Opener {
     } else if (result.status() == v1::MODULE_STATUS_PENDING ||
                result.status() == v1::MODULE_STATUS_UNAVAILABLE) {
       lookup.result_.set_status(result.status());
-      lookup.result_.set_message(absl::StrCat(wanted.name, ": ", result.message()));
+      lookup.result_.set_message(absl::StrCat(name, ": ", result.message()));
     }
     v1::MemberResult& member = *lookup.result_.add_members();
-    member.set_name(std::string(wanted.name));
+    member.set_name(name);
     member.set_file_offset(wanted.embedding.file_offset);
     *member.mutable_result() = result;
     return absl::OkStatus();

@@ -25,10 +25,8 @@ constexpr char kStaging[] = ".staging";
 constexpr std::chrono::hours kAbandonedAfter{24};
 
 absl::Status Fault(absl::string_view action, absl::string_view key, int error = errno) {
-  const std::string message =
-      absl::StrCat("the store cannot ", action, " ", key, ": ", std::strerror(error));
-  return error == ENOSPC || error == EDQUOT ? absl::ResourceExhaustedError(message)
-                                            : absl::UnavailableError(message);
+  return absl::UnavailableError(
+      absl::StrCat("the store cannot ", action, " ", key, ": ", std::strerror(error)));
 }
 
 bool CopyAll(const File& from, const File& to) {

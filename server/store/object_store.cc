@@ -26,8 +26,7 @@ absl::Status DeleteFolder(ObjectStore& store, const std::string& folder, absl::s
 }
 
 absl::Status AsStoreError(const absl::Status& status) {
-  if (status.ok() || absl::IsResourceExhausted(status)) return status;
-  return absl::UnavailableError(status.message());
+  return status.ok() ? status : absl::UnavailableError(status.message());
 }
 
 }  // namespace telesym

@@ -21,8 +21,8 @@ struct ObjectInfo {
 // slashes; a part holds only `a-z0-9._-` and does not start with a dot. No key is a folder of
 // another.
 //
-// NOT_FOUND always means that the store answered and has no such object. A full store gives
-// RESOURCE_EXHAUSTED, and every other fault UNAVAILABLE.
+// NOT_FOUND always means that the store answered and has no such object. Every fault, a full
+// disk included, is UNAVAILABLE.
 class ObjectStore {
  public:
   static constexpr uint64_t kAll = ~uint64_t{0};

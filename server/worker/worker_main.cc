@@ -45,9 +45,10 @@ absl::Status Do(const Job& job, JobResult& result) try {
   int next_fd = kFirstInput;
   std::vector<MappedMemory> mappings;
   std::vector<NamedBytes> files;
-  for (const std::string& name : job.names()) {
+  for (const Job::Input& input : job.inputs()) {
     ASSIGN_OR_RETURN(MappedMemory mapping, MappedMemory::OfFile(File(next_fd++)));
-    files.push_back({name, mapping.bytes()});
+    files.push_back(
+        {input.name(), mapping.bytes(), {input.provides().begin(), input.provides().end()}});
     mappings.push_back(std::move(mapping));
   }
   const File out(next_fd);

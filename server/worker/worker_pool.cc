@@ -116,7 +116,7 @@ absl::StatusOr<FileFacts> WorkerPool::Inspect(const File& file,
   ASSIGN_OR_RETURN(const File input, ReadOnly(file));
   Job job;
   job.set_kind(Job::KIND_INSPECT);
-  job.add_names();
+  job.add_inputs();
   if (given_id) job.set_given_id(given_id->ToString());
   ASSIGN_OR_RETURN(JobResult result, Run(job, std::array{&input}, cancelled));
   if (result.facts().ByteSizeLong() > kMaxFactsSize) {
@@ -124,6 +124,7 @@ absl::StatusOr<FileFacts> WorkerPool::Inspect(const File& file,
         "its list of code ranges, members and split units passes the limit of 4 MiB");
   }
   if (!AreWellFormed(result.facts())) return Nonsense();
+  for (Member& member : *result.mutable_facts()->mutable_members()) member.clear_facts();
   return std::move(*result.mutable_facts());
 }
 
@@ -132,7 +133,7 @@ absl::Status WorkerPool::Derive(const File& file, std::optional<int> member, con
   ASSIGN_OR_RETURN(const File input, ReadOnly(file));
   Job job;
   job.set_kind(member ? Job::KIND_WRITE_MEMBER : Job::KIND_REWRITE);
-  job.add_names();
+  job.add_inputs();
   job.set_member(member.value_or(0));
   return Run(job, std::array{&input, &out}, cancelled).status();
 }
@@ -143,7 +144,9 @@ absl::Status WorkerPool::Convert(std::span<const NamedFile> files, const File& o
   job.set_kind(Job::KIND_CONVERT);
   std::vector<const File*> descriptors;
   for (const NamedFile& file : files) {
-    job.add_names(file.name);
+    Job::Input& input = *job.add_inputs();
+    input.set_name(file.name);
+    input.mutable_provides()->Assign(file.provides.begin(), file.provides.end());
     descriptors.push_back(&file.file);
   }
   descriptors.push_back(&out);

@@ -22,6 +22,7 @@ class JobResult;
 struct NamedFile {
   std::string name;
   File file;
+  std::vector<std::string> provides;  // As in NamedBytes.
 };
 
 // Whether an error is due to the files, and so would happen again.

@@ -151,3 +151,24 @@ def test_a_name_is_only_text(daemon, api, app, fails):
     daemon.wait_for_log("stored ")
     assert "\n2026 error" not in daemon.log and "\x1b" not in daemon.log
     assert [path.name for path in daemon.store.parent.iterdir()] == ["store"]
+
+
+def test_a_file_is_missing_although_another_was_given_its_digest(api, app, tmp_path):
+    binary = app.objcopy(tmp_path / "binary", "--remove-section=.note.gnu.build-id")
+    debug = binary.objcopy(tmp_path / "debug", "--only-keep-debug")
+    own = f"sha256:{digest(binary.path)}"
+    api.upload(debug.path, id=own)
+    assert api.call("FindMissing", ids=[own])["missing_ids"] == [own]
+    assert len(api.upload(binary.path)["builds"][0]["files"]) == 2
+    assert api.call("FindMissing", ids=[own])["missing_ids"] == []
+
+
+def test_a_lost_blob_is_reported_and_replacing_restores_it(daemon, api, app):
+    api.upload(app.path)
+    for path in stored(daemon, "blobs") + stored(daemon, "indexes"):
+        path.unlink()
+    result = api.look_up(app.id)["result"]
+    assert result["status"] == "MODULE_STATUS_MALFORMED" and "--replace" in result["message"]
+    api.upload(app.path, replace=True)
+    assert list(map(digest, stored(daemon, "blobs"))) == [digest(app.path)]
+    assert frames(api.look_up(app.id, app.symbol(LEAF)[0])["addresses"][0]) == AT_LEAF

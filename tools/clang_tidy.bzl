@@ -9,6 +9,7 @@ def _compile_flags(context, source):
         flags += ["-isystem", folder]
     return flags
 
+# buildifier: disable=native-cc-info
 def _clang_tidy_impl(target, ctx):
     if CcInfo not in target:
         return []

@@ -8,6 +8,8 @@ def pytest(name, data = [], **kwargs):
       data: The modules, programs and files that it uses.
       **kwargs: Passed to sh_test.
     """
+
+    # buildifier: disable=native-sh-test
     native.sh_test(
         name = name,
         srcs = ["//tools:pytest.sh"],

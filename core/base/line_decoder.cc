@@ -3,6 +3,7 @@
 #include <unicode/ucnv.h>
 #include <unicode/unistr.h>
 
+#include <algorithm>
 #include <utility>
 
 namespace telesym {
@@ -45,6 +46,21 @@ std::vector<std::string> LineDecoder::Feed(absl::string_view bytes) {
   }
   if (bytes.empty() && !line_.empty()) lines.push_back(std::exchange(line_, ""));
   return lines;
+}
+
+void DecodeLines(std::span<const uint8_t> file, absl::FunctionRef<bool(const TextLine&)> visit) {
+  constexpr size_t kChunkSize = 16 << 10;
+  LineDecoder decoder;
+  uint64_t number = 0;
+  for (bool more = true; more;) {
+    const absl::string_view chunk(reinterpret_cast<const char*>(file.data()),
+                                  std::min(file.size(), kChunkSize));
+    file = file.subspan(chunk.size());
+    more = !chunk.empty();
+    for (const std::string& text : decoder.Feed(chunk)) {
+      if (!visit({text, ++number, more})) return;
+    }
+  }
 }
 
 }  // namespace telesym

@@ -1,10 +1,13 @@
 // Turns a text file's bytes into UTF-8 lines as they arrive, however it was saved.
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/string_view.h"
 
 struct UConverter;
@@ -31,5 +34,15 @@ class LineDecoder {
   std::string line_;
   bool after_cr_ = false;
 };
+
+struct TextLine {
+  absl::string_view text;
+  uint64_t number;
+  // False for a last line with no newline, which may have been cut short.
+  bool whole;
+};
+
+// Calls `visit` with each line of a whole file, until it returns false.
+void DecodeLines(std::span<const uint8_t> file, absl::FunctionRef<bool(const TextLine&)> visit);
 
 }  // namespace telesym

@@ -51,28 +51,13 @@ class Fields {
   bool ok_ = true;
 };
 
-struct Line {
-  absl::string_view text;
-  uint64_t number;
-  // False for a last line with no newline, which may have been cut short.
-  bool whole;
-};
+using Line = TextLine;
 
 // Calls `visit` with each line that is not blank, until it returns false.
 template <typename Visit>
 void ForEachLine(Bytes file, Visit visit) {
-  constexpr size_t kChunkSize = 16 << 10;
-  LineDecoder decoder;
-  uint64_t number = 0;
-  for (bool more = true; more;) {
-    const Bytes chunk = file.first(std::min(file.size(), kChunkSize));
-    file = file.subspan(chunk.size());
-    more = !chunk.empty();
-    for (const std::string& text : decoder.Feed(AsText(chunk))) {
-      ++number;
-      if (!Fields(text).rest().empty() && !visit(Line{text, number, more})) return;
-    }
-  }
+  DecodeLines(file,
+              [&](const Line& line) { return Fields(line.text).rest().empty() || visit(line); });
 }
 
 }  // namespace telesym::breakpad

@@ -10,16 +10,15 @@ namespace telesym {
 namespace {
 
 struct Input {
-  absl::string_view name;
   std::unique_ptr<Source> source;
   FileFacts facts;
-  std::span<const std::string> provides;
+  const NamedBytes* file;
 };
 
 Siblings SiblingsOf(std::span<const Input> inputs) {
   Siblings siblings;
   for (const Input& input : inputs) {
-    for (const std::string& key : input.provides) {
+    for (const std::string& key : input.file->provides) {
       siblings.providers.try_emplace(key, input.source.get());
     }
     if (input.facts.supplement()) continue;
@@ -75,7 +74,7 @@ absl::Status Convert(std::span<const NamedBytes> files, const File& out) {
     ASSIGN_OR_RETURN(auto sources, About(file.name, OpenSources(file.bytes)));
     for (std::unique_ptr<Source>& source : sources) {
       FileFacts facts = source->Facts();
-      inputs.push_back({file.name, std::move(source), std::move(facts), file.provides});
+      inputs.push_back({std::move(source), std::move(facts), &file});
     }
   }
   std::ranges::stable_sort(inputs, std::greater(), [](const Input& input) {
@@ -89,7 +88,7 @@ absl::Status Convert(std::span<const NamedBytes> files, const File& out) {
   IndexBuilder builder;
   const auto warn = [&](const Input& input, const Source::Warnings& warnings) {
     for (const std::string& warning : warnings) {
-      builder.AddWarning(absl::StrCat(input.name, ": ", warning));
+      builder.AddWarning(absl::StrCat(input.file->name, ": ", warning));
     }
     return !warnings.empty();
   };
@@ -97,7 +96,8 @@ absl::Status Convert(std::span<const NamedBytes> files, const File& out) {
   // what the richest lacks.
   for (const Input& input : own) {
     if (input.source->DebugInfo().kind == SymbolSource::kNone) break;
-    if (!warn(input, input.source->AddDebugInfo(siblings, builder))) break;
+    const bool damaged = warn(input, input.source->AddDebugInfo(siblings, builder));
+    if (!damaged && !input.file->incomplete) break;
   }
   for (const Input& input : own) warn(input, input.source->AddSymbols(siblings, builder));
   AddLayout(own, builder);

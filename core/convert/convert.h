@@ -39,6 +39,8 @@ struct NamedBytes {
   Bytes bytes;
   // The keys under which the other files may ask for this one.
   std::vector<std::string> provides = {};
+  // It needs a supplement that is not among the files.
+  bool incomplete = false;
 };
 
 // Merges one build's files and their supplements into an index, written to the empty file `out`.

@@ -67,8 +67,8 @@ class Source {
   virtual Richness DebugInfo() const { return {}; }
 
   // Each adds what is sound, and returns a sentence for each thing that was not. AddDebugInfo is
-  // called for the richest file, and for the next only if that one warned. AddSymbols is then
-  // called for every file. Neither is called for a supplement.
+  // called for the richest file, and for the next only if that one warned or lacks a supplement.
+  // AddSymbols is then called for every file. Neither is called for a supplement.
   virtual Warnings AddDebugInfo(const Siblings& /*siblings*/, IndexBuilder& /*builder*/) const {
     return {};
   }

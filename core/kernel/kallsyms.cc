@@ -61,26 +61,21 @@ Line ParseLine(absl::string_view text) {
 // A lost line would give its function's code to the one before, so only a title and a trailer, such
 // as a shell's prompts, may be something else.
 absl::StatusOr<std::vector<Entry>> ReadCoreSymbols(Bytes file) {
-  constexpr size_t kChunkSize = 64 << 10;
   std::vector<Entry> entries;
-  LineDecoder decoder;
-  uint64_t number = 0;
   uint64_t malformed = 0;
-  for (bool more = true; more;) {
-    const Bytes chunk = file.first(std::min(file.size(), kChunkSize));
-    file = file.subspan(chunk.size());
-    more = !chunk.empty();
-    for (const std::string& text : decoder.Feed(AsText(chunk))) {
-      ++number;
-      Line line = ParseLine(text);
-      if (line.kind == Line::kMalformed && malformed == 0 && !entries.empty()) malformed = number;
-      if (line.kind != Line::kCore) continue;
-      if (malformed != 0) {
-        return absl::InvalidArgumentError(absl::StrFormat(
-            "line %d of this kallsyms listing is not \"address type name\"", malformed));
-      }
-      entries.push_back(std::move(line.entry));
-    }
+  bool interrupted = false;
+  DecodeLines(file, [&](const TextLine& text) {
+    Line line = ParseLine(text.text);
+    if (line.kind == Line::kMalformed && malformed == 0 && !entries.empty())
+      malformed = text.number;
+    if (line.kind != Line::kCore) return true;
+    interrupted = malformed != 0;
+    entries.push_back(std::move(line.entry));
+    return !interrupted;
+  });
+  if (interrupted) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "line %d of this kallsyms listing is not \"address type name\"", malformed));
   }
   return entries;
 }

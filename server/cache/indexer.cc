@@ -79,11 +79,17 @@ absl::StatusOr<OpenBuild> Indexer::OpenStored(const BuildRecord& build) const {
 absl::StatusOr<OpenBuild> Indexer::Convert(const BuildRecord& build,
                                            const Cancelled& cancelled) const {
   const absl::Time start = absl::Now();
+  absl::flat_hash_set<absl::string_view> provided;
+  for (const FileRecord& record : build.files) {
+    provided.insert(record.facts().provides().begin(), record.facts().provides().end());
+  }
   std::vector<NamedFile> files;
   for (const FileRecord& record : ByDigest(build.files)) {
     ASSIGN_OR_RETURN(File blob, catalog_.FetchBlob(record));
     const auto& keys = record.facts().provides();
-    files.push_back({record.name(), std::move(blob), {keys.begin(), keys.end()}});
+    const bool incomplete = std::ranges::any_of(
+        record.facts().needs(), [&](const std::string& key) { return !provided.contains(key); });
+    files.push_back({record.name(), std::move(blob), {keys.begin(), keys.end()}, incomplete});
   }
   ASSIGN_OR_RETURN(const File out, store_.CreateScratch());
   RETURN_IF_ERROR(workers_.Convert(files, out, cancelled));

@@ -47,8 +47,10 @@ absl::Status Do(const Job& job, JobResult& result) try {
   std::vector<NamedBytes> files;
   for (const Job::Input& input : job.inputs()) {
     ASSIGN_OR_RETURN(MappedMemory mapping, MappedMemory::OfFile(File(next_fd++)));
-    files.push_back(
-        {input.name(), mapping.bytes(), {input.provides().begin(), input.provides().end()}});
+    files.push_back({input.name(),
+                     mapping.bytes(),
+                     {input.provides().begin(), input.provides().end()},
+                     input.incomplete()});
     mappings.push_back(std::move(mapping));
   }
   const File out(next_fd);

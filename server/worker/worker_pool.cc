@@ -146,6 +146,7 @@ absl::Status WorkerPool::Convert(std::span<const NamedFile> files, const File& o
   for (const NamedFile& file : files) {
     Job::Input& input = *job.add_inputs();
     input.set_name(file.name);
+    input.set_incomplete(file.incomplete);
     input.mutable_provides()->Assign(file.provides.begin(), file.provides.end());
     descriptors.push_back(&file.file);
   }

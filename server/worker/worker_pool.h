@@ -22,7 +22,9 @@ class JobResult;
 struct NamedFile {
   std::string name;
   File file;
-  std::vector<std::string> provides;  // As in NamedBytes.
+  // As in NamedBytes.
+  std::vector<std::string> provides;
+  bool incomplete;
 };
 
 // Whether an error is due to the files, and so would happen again.

@@ -14,7 +14,7 @@ import pytest
 from tests.apk.apks import PLUGIN, Apk, build_apk, build_library, package
 from tests.apk.lookups import LIB, chain, write_zip
 from tests.oracle import llvm
-from tests.server.api import _messages, as_dict
+from tests.support.api import _messages, as_dict
 from tests.support.daemon import PROGRAMS, TELESYM, TELESYM_AGENT, run
 
 HOST = {"x86_64": "x86_64", "aarch64": "arm64-v8a"}[platform.machine()]

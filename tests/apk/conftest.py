@@ -1,7 +1,7 @@
 import pytest
 
 from tests.apk.apks import build_library
-from tests.server.api import Api
+from tests.support.api import Api
 from tests.support.daemon import Daemon
 
 

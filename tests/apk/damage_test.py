@@ -8,7 +8,7 @@ import pytest
 
 from tests.apk.apks import build_apk, build_library, package
 from tests.apk.lookups import LIB, edit_record, expect_frames, look_up, members, write_zip
-from tests.server.api import upload_messages
+from tests.support.api import upload_messages
 
 BAD = "lib/x86_64/libbad.so"
 
@@ -139,6 +139,18 @@ def test_a_truncated_or_conflicting_library_never_answers(api, tmp_path, library
 
     api.upload(apk.path, replace=True)
     expect_frames(api, apk.id, impostor, apk.offsets[BAD])
+
+
+def test_a_library_never_answers_from_another_program_with_its_id(api, tmp_path):
+    shipped = build_library(tmp_path)
+    apk = build_apk(tmp_path / "base.apk", {LIB: shipped.path})
+    api.upload(apk.path)
+    api.upload(build_library(tmp_path, build_id=shipped.id).path, replace=True)
+    answer = look_up(api, apk.id, shipped, apk.offsets[LIB])
+    assert {a["status"] for a in answer["addresses"]} == {"ADDRESS_STATUS_MEMBER_FAILED"}
+    assert "code differs" in answer["result"]["members"][0]["result"]["message"]
+    named = {"id": shipped.id, "file_offset": apk.offsets[LIB]}
+    assert api.status(apk.id, kind="FILE_OFFSET", library=named) == "MALFORMED"
 
 
 @pytest.mark.filterwarnings("ignore:Duplicate name")

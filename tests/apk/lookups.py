@@ -7,7 +7,7 @@ from typing import Any
 
 from tests.apk.apks import Apk, Library
 from tests.oracle import llvm
-from tests.server.api import Api
+from tests.support.api import Api
 
 LIB = "lib/x86_64/libplugin.so"
 

@@ -8,7 +8,7 @@ from tests.elf.programs import CLANG, COMPILERS, GCC, INNER, TARGETS, name_only,
 from tests.gsym import gsymutil
 from tests.gsym.gsymutil import chain
 from tests.oracle import llvm
-from tests.server.api import Api
+from tests.support.api import Api
 from tests.support.daemon import TELESYM, run
 
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.cli.subject import AT_LEAF, LEAF, frames
-from tests.server.api import Api, upload_messages
+from tests.support.api import Api, upload_messages
 from tests.support.daemon import Daemon
 
 MIB = 1 << 20

@@ -7,7 +7,7 @@ import pytest
 from tests.bench.corpus import debug_file
 from tests.cli.conftest import app, daemon, large, pie  # noqa: F401
 from tests.cli.subject import Program
-from tests.server.api import Api
+from tests.support.api import Api
 from tests.support.daemon import run
 
 

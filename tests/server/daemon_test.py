@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.cli.subject import AT_LEAF, LEAF, frames
-from tests.server.api import Api, module, upload_messages
+from tests.support.api import Api, module, upload_messages
 from tests.support.daemon import TELESYMD, Daemon, run
 
 DEBUG = ("--log-level", "debug")
@@ -27,7 +27,7 @@ def indexes(store):
 
 
 def is_converting(pid):
-    """A worker lowers its priority as it starts. Only a conversion has an output, after its input."""
+    """A worker lowers its priority as it starts. Only a conversion has a second file."""
     return os.getpriority(os.PRIO_PROCESS, pid) >= 10 and Path(f"/proc/{pid}/fd/4").exists()
 
 

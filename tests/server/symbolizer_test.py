@@ -8,7 +8,7 @@ import pytest
 
 from tests.cli.subject import AT_CALL, AT_LEAF, LEAF, Program, frames
 from tests.oracle import llvm
-from tests.server.api import as_dict, module
+from tests.support.api import as_dict, module
 from tests.support.daemon import run
 
 STATUSES = {1: "OK", 2: "NO_SYMBOL", 3: "OUT_OF_RANGE"}

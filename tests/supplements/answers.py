@@ -8,7 +8,7 @@ from typing import Any
 
 from tests.elf.programs import Program, Workshop
 from tests.oracle import llvm
-from tests.server.api import Api
+from tests.support.api import Api
 
 
 def everything(shop: Workshop, program: Program) -> list[Any]:

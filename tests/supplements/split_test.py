@@ -173,3 +173,39 @@ def test_random_damage_to_a_package_never_fails_its_program(shop):
         assert shop.at(program, start)["status"] == "OK"
         if done.returncode == 0:
             shop.daemon.telesym("delete", run(TELESYM, "id", package).stdout.strip())
+
+
+def test_two_releases_with_one_dwo_id_never_get_each_others_lines(shop):
+    """clang gives a unit the same ID when its lines have only moved."""
+    releases = []
+    for shift in (0, 20):
+        (shop.folder / "chain.c").write_text("\n" * shift + (FIXTURES / "chain.c").read_text())
+        run(CLANG, "-O2", "-g", "-gsplit-dwarf", f"-I{FIXTURES}", "-c", "chain.c", cwd=shop.folder)
+        dwo = (shop.folder / "chain.dwo").rename(shop.folder / f"{shift}.dwo")
+        releases.append((shop.build(CLANG, shop.folder / "chain.o"), dwo, shift))
+    ids = {llvm.tool("dwarfdump", dwo).split("DWO_id = ")[1].split()[0] for _, dwo, _ in releases}
+    assert len(ids) == 1
+
+    done = shop.daemon.telesym("upload", *(f for r in releases for f in (r[0].path, r[1])))
+    assert "stored files disagree about 1 of its split DWARF units" in done.stderr
+    for program, dwo, shift in releases:
+        assert shop.caller_of(program, "probe_inner") == name_only("outer")
+        shop.daemon.telesym("upload", "--id", program.id, dwo)
+        lines = [line for _, _, line in shop.caller_of(program, "probe_inner")]
+        assert lines == [line + shift * file.endswith("chain.c") for _, file, line in INNER]
+
+
+@pytest.mark.parametrize("compiler", [GCC, CLANG])
+def test_a_unit_in_a_dwo_file_and_in_a_package_is_one_unit(shop, compiler):
+    program, dwos = build(shop, f"{compiler} -fdebug-types-section -gdwarf-4", "chain.c")
+    shop.upload(program.path, *dwos, pack(shop, dwos))
+    assert shop.caller_of(program, "probe_inner") == INNER
+
+
+def test_a_gsym_file_fills_in_for_a_missing_dwo_file(shop):
+    program, _ = build(shop, GCC, "chain.c")
+    gsym = shop.folder / "program.gsym"
+    llvm.tool("gsymutil", "--convert", program.path, "--out-file", gsym)
+    shop.upload(program.path, gsym)
+    assert missing(shop, program) == {"dwo": 1}
+    assert shop.caller_of(program, "probe_inner") == INNER

@@ -277,6 +277,20 @@ class Reader {
 
 }  // namespace
 
+std::vector<uint64_t> FunctionStarts(Bytes file, const Header& header, uint64_t load_address) {
+  const uint64_t mask = CodeAddressMask(header.architecture.value_or(Architecture::kOther));
+  std::vector<uint64_t> starts;
+  ForEachLine(file, [&](const Line& line) {
+    Fields fields(line.text);
+    if (!fields.Take("FUNC")) return true;
+    fields.Take("m");
+    const uint64_t start = load_address + fields.Hex();
+    if (fields.ok() && line.whole && start > load_address) starts.push_back(start & mask);
+    return true;
+  });
+  return starts;
+}
+
 std::vector<std::string> AddRecords(Bytes file, const Header& header, uint64_t load_address,
                                     IndexBuilder& builder) {
   Reader reader(header, load_address, builder);

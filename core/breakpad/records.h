@@ -9,6 +9,9 @@
 
 namespace telesym::breakpad {
 
+// Where its FUNC records start, but for discarded ones.
+std::vector<uint64_t> FunctionStarts(Bytes file, const Header& header, uint64_t load_address);
+
 // The file's addresses count from `load_address`. Returns sentences about the lines left out.
 std::vector<std::string> AddRecords(Bytes file, const Header& header, uint64_t load_address,
                                     IndexBuilder& builder);

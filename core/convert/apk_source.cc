@@ -67,8 +67,7 @@ absl::Status Charge(uint64_t size, uint64_t& left) {
 class ApkSource final : public Source {
  public:
   explicit ApkSource(archive::ZipDirectory directory) : directory_(std::move(directory)) {
-    // Each member is written by a worker of its own, which looks at the entries up to that one.
-    // This spares it the resources, of which there may be tens of thousands.
+    // If there are too many members, the libraries are the ones to keep.
     std::ranges::stable_partition(directory_.entries, IsNamedLikeLibrary);
   }
 
@@ -93,6 +92,7 @@ class ApkSource final : public Source {
     for (const auto& [entry, contents] : found) {
       Member& member = *facts.add_members();
       member.set_name(ValidUtf8(entry->name.substr(0, kMaxNameSize)));
+      member.set_entry(entry - directory_.entries.data());
       member.set_size(entry->size);
       if (!contents.ok()) {
         member.set_error(std::string(contents.status().message()));
@@ -102,12 +102,12 @@ class ApkSource final : public Source {
     }
   }
 
-  absl::Status WriteMember(int member, const File& out) const override {
-    const auto index = static_cast<size_t>(member);
-    const std::vector<Found> found = FindMembers(std::min(index + 1, kMaxMembers));
-    if (index >= found.size()) return absl::InvalidArgumentError("it has no such member");
-    RETURN_IF_ERROR(found[index].contents.status());
-    return found[index].contents->WriteTo(out);
+  absl::Status WriteMember(int entry, const File& out) const override {
+    if (static_cast<size_t>(entry) >= directory_.entries.size()) {
+      return absl::InvalidArgumentError("it has no such entry");
+    }
+    ASSIGN_OR_RETURN(ZipContents contents, ZipContents::Open(directory_.entries[entry]));
+    return contents.WriteTo(out);
   }
 
  private:

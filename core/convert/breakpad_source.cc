@@ -38,13 +38,29 @@ class BreakpadSource final : public Source {
   Richness DebugInfo() const override { return {SymbolSource::kBreakpad, symbols_size_}; }
 
   Warnings AddDebugInfo(const Siblings& siblings, IndexBuilder& builder) const override {
-    if (!siblings.load_address) builder.SetAddressBase(AddressBase::kLoadAddress);
-    return breakpad::AddRecords(bytes_, header_, siblings.load_address.value_or(0), builder);
+    added_ = true;
+    const uint64_t load_address = siblings.load_address.value_or(0);
+    if (siblings.formats.contains("elf")) {
+      const std::vector<uint64_t> starts = breakpad::FunctionStarts(bytes_, header_, load_address);
+      const CodeOutline::Misfits misfits = siblings.outline.Judge(starts);
+      // A wrong load address moves only the outermost functions out of the code.
+      if (misfits.TooManyOf(starts.size()) || (load_address != 0 && misfits.outside != 0)) {
+        return {kMisfitWarning};
+      }
+    } else if (siblings.formats.contains("gsym")) {
+      return {"left out: beside a Gsym file it needs the binary, for its load address"};
+    } else {
+      builder.SetAddressBase(AddressBase::kLoadAddress);
+    }
+    return breakpad::AddRecords(bytes_, header_, load_address, builder);
   }
 
-  Warnings AddSymbols(const Siblings& /*siblings*/, IndexBuilder& builder) const override {
+  // A Go table or a Gsym segment may describe only a part of the code.
+  Warnings AddSymbols(const Siblings& siblings, IndexBuilder& builder) const override {
     if (header_.architecture) builder.SetArchitecture(*header_.architecture);
-    return {};
+    const SymbolSource richest = builder.richest_source();
+    if (added_ || richest == SymbolSource::kDwarf || richest == SymbolSource::kBreakpad) return {};
+    return AddDebugInfo(siblings, builder);
   }
 
  private:
@@ -52,6 +68,7 @@ class BreakpadSource final : public Source {
   breakpad::Header header_;
   // Without the unwinding rules, which come last and can be most of a file.
   uint64_t symbols_size_;
+  mutable bool added_ = false;
 };
 
 }  // namespace

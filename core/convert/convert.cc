@@ -15,6 +15,29 @@ struct Input {
   const NamedBytes* file;
 };
 
+CodeOutline OutlineOf(std::span<const Input> inputs) {
+  std::vector<AddressRange> code;
+  std::vector<AddressRange> functions;
+  for (const Input& input : inputs) {
+    for (const CodeRange& range : input.facts.code_ranges())
+      code.push_back({range.start(), range.end()});
+    const std::vector<AddressRange> own = input.source->LinkedFunctions();
+    functions.insert(functions.end(), own.begin(), own.end());
+  }
+  return {std::move(code), functions};
+}
+
+// The order in which files are read, from the highest.
+std::pair<bool, Source::Richness> RankOf(const Input& input) {
+  Source::Richness richness = input.source->DebugInfo();
+  // The first file to describe a function keeps it, and a whole Gsym file says more than DWARF
+  // that lacks a supplement.
+  if (input.file->incomplete && richness.kind == SymbolSource::kDwarf) {
+    richness = {SymbolSource::kBreakpad, ~uint64_t{0}};
+  }
+  return {!input.facts.supplement(), richness};
+}
+
 Siblings SiblingsOf(std::span<const Input> inputs) {
   Siblings siblings;
   for (const Input& input : inputs) {
@@ -22,11 +45,13 @@ Siblings SiblingsOf(std::span<const Input> inputs) {
       siblings.providers.try_emplace(key, input.source.get());
     }
     if (input.facts.supplement()) continue;
+    if (!input.facts.format().empty()) siblings.formats.insert(input.facts.format());
     if (siblings.architecture.empty()) siblings.architecture = input.facts.architecture();
     const Source::Anchors anchors = input.source->FindAnchors();
     if (!siblings.load_address) siblings.load_address = anchors.load_address;
     if (!siblings.kernel_stext) siblings.kernel_stext = anchors.kernel_stext;
   }
+  if (siblings.formats.size() > 1) siblings.outline = OutlineOf(inputs);
   return siblings;
 }
 
@@ -58,9 +83,9 @@ void AddLayout(std::span<const Input> inputs, IndexBuilder& builder) {
 
 }  // namespace
 
-absl::Status WriteMember(Bytes file, int member, const File& out) {
+absl::Status WriteMember(Bytes file, int entry, const File& out) {
   ASSIGN_OR_RETURN(const auto sources, OpenSources(file));
-  return sources[0]->WriteMember(member, out);
+  return sources[0]->WriteMember(entry, out);
 }
 
 absl::Status Rewrite(Bytes file, const File& out) {
@@ -77,9 +102,7 @@ absl::Status Convert(std::span<const NamedBytes> files, const File& out) {
       inputs.push_back({std::move(source), std::move(facts), &file});
     }
   }
-  std::ranges::stable_sort(inputs, std::greater(), [](const Input& input) {
-    return std::pair(!input.facts.supplement(), input.source->DebugInfo());
-  });
+  std::ranges::stable_sort(inputs, std::greater(), RankOf);
   const Siblings siblings = SiblingsOf(inputs);
   const std::span own(inputs.begin(), std::ranges::find_if(inputs, [](const Input& input) {
                         return input.facts.supplement();

@@ -29,9 +29,9 @@ bool HasKnownFormat(Bytes bytes);
 // truncated, corrupt or of no known format, or if it has another ID, or needs one.
 absl::StatusOr<FileFacts> Inspect(Bytes file, const std::optional<ModuleId>& given_id = {});
 
-// Each writes to an empty file: one of the facts' `members`, or the file in the form to store if
-// the facts say `needs_rewriting`.
-absl::Status WriteMember(Bytes file, int member, const File& out);
+// Each writes to an empty file: one of the facts' `members`, by its `entry`, or the file in the
+// form to store if the facts say `needs_rewriting`.
+absl::Status WriteMember(Bytes file, int entry, const File& out);
 absl::Status Rewrite(Bytes file, const File& out);
 
 struct NamedBytes {

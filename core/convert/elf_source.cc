@@ -64,6 +64,20 @@ class ElfSource final : public Source {
     return {elf::LoadAddress(file_), elf::FindKernelStext(file_)};
   }
 
+  std::vector<AddressRange> LinkedFunctions() const override {
+    std::vector<AddressRange> ranges;
+    for (const uint32_t type : {SHT_SYMTAB, SHT_DYNSYM}) {
+      const std::optional<elf::SymbolTable> table = elf::SymbolTable::Find(file_, type);
+      for (size_t i = 1; table && i < table->size(); ++i) {
+        const std::optional<elf::SymbolTable::Entry> entry = table->At(i);
+        if (!entry || entry->code.size() == 0) continue;
+        const uint64_t start = entry->value & CodeAddressMask(file_.architecture());
+        ranges.push_back({start, start + entry->size});
+      }
+    }
+    return ranges;
+  }
+
   Richness DebugInfo() const override {
     const elf::Section* info = elf::FindDebugSection(DwarfFile(), "info");
     if (info == nullptr) return {};

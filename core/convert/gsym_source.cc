@@ -10,7 +10,8 @@ namespace {
 
 class GsymSource final : public Source {
  public:
-  explicit GsymSource(const gsym::GsymFile& file) : file_(file), has_lines_(gsym::HasLines(file)) {}
+  explicit GsymSource(const gsym::GsymFile& file)
+      : file_(file), starts_(gsym::FunctionStarts(file)) {}
 
   FileFacts Facts() const override {
     FileFacts facts;
@@ -26,11 +27,12 @@ class GsymSource final : public Source {
 
   // One with only names must not hide a poorer format that has lines.
   Richness DebugInfo() const override {
-    return has_lines_ ? Richness{SymbolSource::kGsym, file_.size()} : Richness{};
+    return starts_.empty() ? Richness{} : Richness{SymbolSource::kGsym, file_.size()};
   }
 
   Warnings AddDebugInfo(const Siblings& siblings, IndexBuilder& builder) const override {
     added_ = true;
+    if (siblings.outline.Judge(starts_).TooManyOf(starts_.size())) return {kMisfitWarning};
     return gsym::AddFunctions(file_, !siblings.architecture.empty(), builder);
   }
 
@@ -43,7 +45,7 @@ class GsymSource final : public Source {
 
  private:
   gsym::GsymFile file_;
-  bool has_lines_;
+  std::vector<uint64_t> starts_;
   mutable bool added_ = false;
 };
 

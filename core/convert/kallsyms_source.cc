@@ -25,6 +25,9 @@ class KallsymsSource final : public Source {
   bool ContentIsAnId() const override { return false; }
 
   Warnings AddSymbols(const Siblings& siblings, IndexBuilder& builder) const override {
+    if (!siblings.kernel_stext && siblings.formats.size() > 1) {
+      return {"left out: the build's other files do not say where _stext is; upload vmlinux"};
+    }
     const uint64_t stext = siblings.kernel_stext.value_or(kernel::kNominalStext);
     builder.SetKernelStext(stext);
     if (!siblings.kernel_stext) builder.SetAddressBase(AddressBase::kStext);

@@ -8,9 +8,11 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "core/base/address.h"
 #include "core/base/bytes.h"
+#include "core/convert/code_outline.h"
 #include "core/convert/file_facts.pb.h"
 #include "core/index/builder.h"
 
@@ -22,6 +24,10 @@ class Source;
 struct Siblings {
   // The file that provides each key of FileFacts.
   absl::flat_hash_map<std::string, const Source*> providers;
+  // Those of the files that are no supplements.
+  absl::flat_hash_set<std::string> formats;
+  // Only worked out if there are several formats.
+  CodeOutline outline = {{}, {}};
   // The richest file's architecture, if any says.
   std::string architecture;
   // As in Source::Anchors.
@@ -40,7 +46,7 @@ class Source {
 
   // Linked addresses that other formats count from.
   struct Anchors {
-    std::optional<uint64_t> load_address;  // Of the lowest load segment.
+    std::optional<uint64_t> load_address;  // Of the lowest load segment, as linked.
     std::optional<uint64_t> kernel_stext;
   };
 
@@ -64,6 +70,8 @@ class Source {
 
   virtual Layout FindLayout() const { return {}; }
   virtual Anchors FindAnchors() const { return {}; }
+  // The ranges of its sized symbols, if the file is one that the linker wrote.
+  virtual std::vector<AddressRange> LinkedFunctions() const { return {}; }
   virtual Richness DebugInfo() const { return {}; }
 
   // Each adds what is sound, and returns a sentence for each thing that was not. AddDebugInfo is
@@ -76,9 +84,9 @@ class Source {
     return {};
   }
 
-  // Each writes to an empty file: one of the facts' `members`, or the file in the form to store if
-  // the facts say `needs_rewriting`.
-  virtual absl::Status WriteMember(int /*member*/, const File& /*out*/) const {
+  // Each writes to an empty file: one of the facts' `members`, by its `entry`, or the file in the
+  // form to store if the facts say `needs_rewriting`.
+  virtual absl::Status WriteMember(int /*entry*/, const File& /*out*/) const {
     return absl::InvalidArgumentError("it has no members");
   }
   virtual absl::Status Rewrite(const File& /*out*/) const {

@@ -76,7 +76,11 @@ std::vector<Segment> InferCodeSegments(const ElfFile& debug_file) {
 
 std::optional<uint64_t> LoadAddress(const ElfFile& file) {
   if (file.segments().empty()) return std::nullopt;
-  return std::ranges::min(file.segments(), {}, &LoadSegment::address).address;
+  // patchelf puts a writable segment before the one that the program was linked to start with.
+  const auto order = [](const LoadSegment& load) {
+    return std::pair(load.writable && !load.executable, load.address);
+  };
+  return std::ranges::min(file.segments(), {}, order).address;
 }
 
 bool IsKernel(const ElfFile& file) {

@@ -44,13 +44,19 @@ class Converter {
     return warnings;
   }
 
-  void EstimateBinary() {
+  void EstimateCode() {
     const AddressSet code(std::move(code_), kMaxGapInCode);
     for (const AddressRange& range : code.ranges()) builder_.AddCode(range);
+  }
+
+  void EstimateArchitecture() {
+    constexpr uint64_t kMinSample = 12;
     // An index's architecture only says how to step back from a return address. One byte is too
     // little for Thumb code, whose addresses have bit 0 set. ARM's rule is right wherever
     // instructions start at even addresses, and on x86 about half of them do not.
-    if (odd_boundaries_ * 20 < boundaries_) builder_.SetArchitecture(Architecture::kArm);
+    if (boundaries_ >= kMinSample && odd_boundaries_ * 20 < boundaries_) {
+      builder_.SetArchitecture(Architecture::kArm);
+    }
   }
 
  private:
@@ -174,20 +180,24 @@ class Converter {
 
 }  // namespace
 
-bool HasLines(const GsymFile& file) {
+std::vector<uint64_t> FunctionStarts(const GsymFile& file) {
+  std::vector<uint64_t> starts;
   for (uint32_t i = 0; i < file.function_count(); ++i) {
     const std::optional<Record> record = file.RecordOf(i);
-    if (record && !record->line_table.empty()) return true;
+    if (record && !record->line_table.empty()) starts.push_back(file.AddressOf(i));
   }
-  return false;
+  return starts;
 }
 
 std::vector<std::string> AddFunctions(const GsymFile& file, bool has_binary,
                                       IndexBuilder& builder) {
+  // Of a build's several files the largest comes first, and is the best sample.
+  const bool first = builder.richest_source() < SymbolSource::kGsym;
   builder.NoteSource(SymbolSource::kGsym);
   Converter converter(file, builder);
   std::vector<std::string> warnings = converter.AddAll();
-  if (!has_binary) converter.EstimateBinary();
+  if (!has_binary) converter.EstimateCode();
+  if (!has_binary && first) converter.EstimateArchitecture();
   return warnings;
 }
 

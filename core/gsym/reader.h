@@ -9,8 +9,8 @@
 
 namespace telesym::gsym {
 
-// False if it holds only names, as when it was made from a file without debug information.
-bool HasLines(const GsymFile& file);
+// Where its functions with lines start. The others are symbols, which may have a Thumb bit.
+std::vector<uint64_t> FunctionStarts(const GsymFile& file);
 
 // Adds what is sound, and returns a sentence for each kind of damage. With `has_binary` unset, no
 // other file tells the builder the architecture or where the code is, so both are estimated.

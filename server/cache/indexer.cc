@@ -38,7 +38,11 @@ OpenBuild Complete(OpenBuild open, const Inputs& inputs) {
   open.is_apk = inputs.build.id.kind() == ModuleId::Kind::kApk;
   const FileRecord& first = *std::ranges::min_element(inputs.build.files, {}, &FileRecord::sha256);
   for (const Member& member : first.facts().members()) {
-    if (!member.has_file_offset()) continue;
+    // A symbol file has no code, and must not stand for its library.
+    if (!member.has_file_offset() ||
+        (member.error().empty() && member.facts().code_segments().empty())) {
+      continue;
+    }
     OpenBuild::Member& out = open.members.emplace_back(OpenBuild::Member{
         member.name(), member.file_offset(), member.size(), member.facts(), member.error(), {}});
     for (const CodeSegment& segment : member.facts().code_segments()) {

@@ -76,7 +76,7 @@ absl::StatusOr<BuildRecord> Intake::AddMember(const File& contents, FileRecord& 
   file.set_name(ValidUtf8(absl::StrCat(container.name(), "!/", member.name())));
   *file.mutable_provenance() = container.provenance();
   Options own = {.id = std::nullopt, .replace = false, .wait = options.wait};
-  ASSIGN_OR_RETURN(const File derived, Derive(contents, number, file, own, cancelled));
+  ASSIGN_OR_RETURN(const File derived, Derive(contents, member.entry(), file, own, cancelled));
   member.set_sha256(file.sha256());
   *member.mutable_facts() = CodeFacts(file.facts());
   absl::StatusOr<Catalog::Change> change = Commit(derived, file, own, cancelled);

@@ -167,9 +167,9 @@ absl::Status Artifacts::ExportBuild(const v1::ExportBuildRequest& request, const
   if (build->is_apk) {
     return absl::FailedPreconditionError("an APK has no symbols of its own; export its libraries");
   }
-  if (build->index.properties().address_base == AddressBase::kStext) {
+  if (build->index.properties().address_base != AddressBase::kLinked) {
     return absl::FailedPreconditionError(
-        "Gsym needs linked addresses, which kallsyms does not give");
+        "Gsym needs addresses as linked, which the stored files do not give; upload the binary");
   }
   ASSIGN_OR_RETURN(const ModuleId id, ModuleId::Parse(build->id));
   ASSIGN_OR_RETURN(const std::string gsym,

@@ -19,7 +19,7 @@ class ColumnWriter::GroupWriter {
       : writer_(writer),
         target_(target),
         index_(target.index()),
-        sent_(writer.sent_[{target.build().get(), target.bias()}]),
+        sent_(writer.sent_[target.build().get()]),
         strings_(*columns.mutable_strings()),
         functions_(*columns.mutable_functions()) {
     // If the entry is not new, it is of a closed build that had this address.
@@ -60,7 +60,6 @@ class ColumnWriter::GroupWriter {
   uint32_t AddFunction(uint32_t function) {
     const index_format::Function record = index_.FunctionAt(function);
     const uint32_t linkage_name = StringNumber(index_.LinkageName(function));
-    const uint64_t start = record.size == 0 ? 0 : record.start + target_.bias();
     uint32_t name = 0;
     if (writer_.with_names_) {
       const absl::string_view display = index_.DisplayName(function);
@@ -68,12 +67,12 @@ class ColumnWriter::GroupWriter {
     }
     functions_.add_names(name);
     functions_.add_linkage_names(linkage_name);
-    functions_.add_starts(start);
+    functions_.add_starts(record.start);
     functions_.add_sizes(record.size);
     functions_.add_declaration_lines(record.declaration_line);
     functions_.add_marks(record.marks);
     writer_.table_size_ += kSizeOfEntry;
-    writer_.function_starts_.push_back(start);
+    writer_.function_starts_.push_back(record.start);
     return writer_.function_starts_.size() - 1;
   }
 

@@ -30,8 +30,7 @@ class ColumnWriter {
   void WriteGroup(const ModuleLookup::Group& group, v1::Columns& columns, v1::ModuleColumns& out);
 
   bool with_names_ = false;
-  // By build and Target::bias, which the functions' starts depend on.
-  absl::flat_hash_map<std::pair<const OpenBuild*, uint64_t>, Sent> sent_;
+  absl::flat_hash_map<const OpenBuild*, Sent> sent_;
   uint32_t string_count_ = 0;
   std::vector<uint64_t> function_starts_;
   uint64_t table_size_ = 0;  // Roughly, in the reader's memory.

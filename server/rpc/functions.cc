@@ -38,7 +38,7 @@ absl::Status FindFunction(Library& library, const v1::FindFunctionRequest& reque
     match.set_linkage_name(ValidUtf8(found.linkage_name));
     match.set_function(
         ValidUtf8(found.display_name.empty() ? found.linkage_name : found.display_name));
-    match.set_address(static_cast<uint64_t>(found.address) + linked.bias());
+    match.set_address(static_cast<uint64_t>(found.address));
     if (const std::optional<FileOffset> offset = in_file.FileOffsetOf(found.address)) {
       match.set_file_offset(static_cast<uint64_t>(*offset));
     }

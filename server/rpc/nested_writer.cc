@@ -32,7 +32,7 @@ void WriteAddress(const Target& target, VirtualAddress address, Location locatio
     outermost = function;
   });
   const index_format::Function function = index.FunctionAt(outermost);
-  out.set_function_start(function.start + target.bias());
+  out.set_function_start(function.start);
   out.set_function_size(function.size);
   out.set_function_offset(target.OffsetFrom(out.function_start(), address));
 }

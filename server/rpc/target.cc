@@ -21,6 +21,12 @@ v1::ModuleStatus StatusOfError(const absl::Status& error) {
   }
 }
 
+// Segments cannot give any other load address, since patchelf moves the lowest.
+bool MayLoadAtZero(const v1::Module& module) {
+  return module.segments().empty() ||
+         std::ranges::count(module.segments(), 0, &v1::Segment::virtual_address) != 0;
+}
+
 v1::SymbolSource ToApi(SymbolSource source) {
   switch (source) {
     case SymbolSource::kDynamicSymbols:
@@ -114,11 +120,10 @@ Target::Target(const v1::Module& module, const std::optional<BuildOrError>& buil
     Fail(v1::MODULE_STATUS_UNSUPPORTED_INPUT,
          "only a kallsyms listing is stored; send absolute addresses with _stext, or upload "
          "vmlinux");
-  } else if (module.address_kind() == v1::ADDRESS_KIND_VIRTUAL_ADDRESS) {
-    FindBias(module);
-    options.window_base = -bias_;
-  } else {
-    FindBias(module);
+  } else if (properties.address_base == AddressBase::kLoadAddress && !MayLoadAtZero(module)) {
+    Fail(v1::MODULE_STATUS_LAYOUT_UNKNOWN,
+         "the stored symbols count from the program's load address; upload the binary");
+  } else if (module.address_kind() != v1::ADDRESS_KIND_VIRTUAL_ADDRESS) {
     FindSegments(module, embedding);
     options.window_base -= embedding.file_offset;
     options.segments = segments_;
@@ -131,19 +136,6 @@ void Target::Fail(v1::ModuleStatus status, absl::string_view message) {
   result_.set_message(std::string(message));
 }
 
-void Target::FindBias(const v1::Module& module) {
-  if (index().properties().address_base != AddressBase::kLoadAddress || module.segments().empty()) {
-    return;
-  }
-  const auto first = std::ranges::find(module.segments(), 0, &v1::Segment::file_offset);
-  if (first == module.segments().end()) {
-    return Fail(v1::MODULE_STATUS_LAYOUT_UNKNOWN,
-                "the stored symbols count from the load address; send all of the binary's "
-                "segments, or upload the binary");
-  }
-  bias_ = first->virtual_address();
-}
-
 void Target::FindSegments(const v1::Module& module, const Embedding& embedding) {
   const LayoutSource stored = index().properties().layout_source;
   if (!embedding.segments.empty()) {
@@ -152,7 +144,7 @@ void Target::FindSegments(const v1::Module& module, const Embedding& embedding) 
   } else if (!module.segments().empty()) {
     for (const v1::Segment& segment : module.segments()) {
       segments_.push_back({FileOffset{segment.file_offset()},
-                           VirtualAddress{segment.virtual_address() - bias_}, segment.file_size()});
+                           VirtualAddress{segment.virtual_address()}, segment.file_size()});
     }
     result_.set_layout_source(v1::LAYOUT_SOURCE_REQUEST);
   } else if (ToApi(stored) != v1::LAYOUT_SOURCE_UNSPECIFIED) {

@@ -45,8 +45,6 @@ class Target {
   const AddressResolver& resolver() const { return resolver_; }
   // The inverse of resolving a file offset, if the segments are known.
   std::optional<FileOffset> FileOffsetOf(VirtualAddress address) const;
-  // What to add to the index's addresses to get them as linked.
-  uint64_t bias() const { return bias_; }
 
   v1::AddressStatus StatusOf(Location location) const {
     if (index().HasFrames(location)) return v1::ADDRESS_STATUS_OK;
@@ -54,19 +52,17 @@ class Target {
                                                        : v1::ADDRESS_STATUS_NO_SYMBOL;
   }
 
-  // The distance from `start`, as linked, to the resolved address as it was sent.
+  // The distance from `start` to the resolved address as it was sent.
   uint32_t OffsetFrom(uint64_t start, VirtualAddress address) const {
-    return static_cast<uint64_t>(address) + bias_ + resolver_.step() - start;
+    return static_cast<uint64_t>(address) + resolver_.step() - start;
   }
 
  private:
   void Fail(v1::ModuleStatus status, absl::string_view message);
-  void FindBias(const v1::Module& module);
   void FindSegments(const v1::Module& module, const Embedding& embedding);
 
   v1::ModuleResult result_;
   std::shared_ptr<const OpenBuild> build_;
-  uint64_t bias_ = 0;
   // The resolver points at these, which stay put when the object moves.
   std::vector<Segment> segments_;
   AddressResolver resolver_{{}};

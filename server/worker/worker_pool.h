@@ -53,7 +53,8 @@ class WorkerPool {
   // formed.
   absl::StatusOr<FileFacts> Inspect(const File& file, const std::optional<ModuleId>& given_id,
                                     const Cancelled& cancelled);
-  // Writes a member of `file` or, given none, its rewritten form, to the empty file `out`.
+  // Writes the member of `file` with this `entry` or, given none, its rewritten form, to the empty
+  // file `out`.
   absl::Status Derive(const File& file, std::optional<int> member, const File& out,
                       const Cancelled& cancelled);
   // Writes the index of `files`, which are read-only, to the empty file `out`.

@@ -131,7 +131,7 @@ absl::StatusOr<OpenBuild> Indexer::Salvage(const Inputs& inputs, const absl::Sta
   BuildRecord sound = {build.id, {}};
   std::vector<OpenBuild::LeftOut> left_out;
   for (const FileRecord& file : ByDigest(build.files)) {
-    const absl::Status alone = OpenOrConvert({build.id, {file}}, cancelled).status();
+    absl::Status alone = OpenOrConvert({build.id, {file}}, cancelled).status();
     if (alone.ok()) {
       sound.files.push_back(file);
     } else if (IsLasting(alone)) {

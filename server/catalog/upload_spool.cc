@@ -20,7 +20,7 @@ absl::StatusOr<uint64_t> UploadSpool::SavedSize(ObjectStore& store, const Keys& 
 
 absl::StatusOr<UploadSpool> UploadSpool::Begin(ObjectStore& store, const Keys& keys,
                                                std::string sha256, uint64_t size, uint64_t offset) {
-  const absl::Status cannot_resume = absl::AbortedError(
+  absl::Status cannot_resume = absl::AbortedError(
       absl::StrFormat("the upload cannot resume at %d; ask for the offset again", offset));
   if (offset > size || offset % kChunkSize != 0) return cannot_resume;
   ASSIGN_OR_RETURN(File file, store.CreateScratch());

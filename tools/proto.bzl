@@ -10,7 +10,7 @@ def _generate(name, srcs, imports, root, suffix, generator):
         name = name + "_generate",
         srcs = srcs + imports,
         outs = hdrs + code,
-        cmd = "protoc -I{root} -Iproto {generator}=$(GENDIR)/{root} {files}".format(
+        cmd = "protoc -I{root} {generator}=$(GENDIR)/{root} {files}".format(
             root = root,
             generator = generator,
             files = " ".join(["$(location %s)" % src for src in srcs]),

@@ -11,7 +11,7 @@ from pathlib import Path
 from tests.bench import corpus
 from tests.bench.runs import Figures, run_once, upload_large_apk
 
-RUNS = 5
+RUNS = 3
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,8 @@ def race(kind: str, file: Path, module: str, addresses: list[int], peers: Path) 
         store, listed = Path(folder, "store"), Path(folder, "addresses")
         listed.write_text("".join(f"{address:#x}\n" for address in addresses))
         with Daemon(store, "--log-level", "debug") as daemon:
-            daemon.telesym("upload", file)
+            # llvm-gsymutil does not find a kernel's build ID.
+            daemon.telesym("upload", "--id", module, file)
             convert_ms, convert_mib = cost_of_workers(daemon)
             server = [daemon.address, str(daemon.process.pid), module]
             ours = run(PROGRAMS / "tests/bench/measure", listed, store, *server)

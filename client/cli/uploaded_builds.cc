@@ -12,6 +12,11 @@ namespace {
 
 bool IsIndexed(const v1::Build& build) { return build.index().status() == v1::MODULE_STATUS_OK; }
 
+// Even a fully stripped program has these, so they must not pass for its names.
+bool HasOnlyExports(const v1::IndexSummary& index) {
+  return index.has_names() && index.symbol_source() <= v1::SYMBOL_SOURCE_DYNAMIC_SYMBOLS;
+}
+
 std::string Label(const v1::Build& build) {
   return absl::StrCat(build.id(), " (", FileNames(build), ")");
 }
@@ -30,6 +35,7 @@ Row ToRow(const v1::Build& build, bool with_lacks) {
     const char* cell = IsIndexed(build) ? YesNo(has) : "?";
     row.emplace_back(HasOwnCode(build) ? cell : "-");
   }
+  if (HasOnlyExports(index)) row[2] = "exports";
   if (with_lacks) row.push_back(or_dash(Lacks(build)));
   row.push_back(FileNames(build));
   return row;
@@ -44,6 +50,9 @@ std::string Shortfall(const v1::Build& build, Requirement requirement) {
     return absl::StrCat("has no ", what, index.missing().empty() ? "" : "; it lacks ",
                         Lacks(build));
   };
+  if (requirement == Requirement::kNames && HasOnlyExports(index)) {
+    return unless(false, "names but its exports");
+  }
   if (requirement == Requirement::kNames) return unless(index.has_names(), "names");
   // Without these, some lines and inlined frames are there and others are not.
   const bool partial = std::ranges::any_of(index.missing(), [](const auto& missing) {

@@ -150,8 +150,9 @@ absl::StatusOr<BuildRecord> Catalog::Find(const ModuleId& id) const {
   }
   if (builds.size() == 1) return std::move(builds[0]);
   if (builds.empty()) {
-    return absl::NotFoundError(absl::StrCat("nothing is stored under ", id.ToString(),
-                                            "; upload its debug file with `telesym upload`"));
+    return absl::NotFoundError(
+        absl::StrCat("nothing is stored under ", id.ToString(),
+                     "; check the whole ID, or add the build with `telesym upload`"));
   }
   const auto name = [](std::string* out, const BuildRecord& b) { *out += b.id.ToString(); };
   return absl::FailedPreconditionError(

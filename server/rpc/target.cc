@@ -118,7 +118,7 @@ Target::Target(const v1::Module& module, const std::optional<BuildOrError>& buil
     options.window_base = properties.kernel_stext - module.kernel_stext();
   } else if (properties.address_base == AddressBase::kStext) {
     Fail(v1::MODULE_STATUS_UNSUPPORTED_INPUT,
-         "only a kallsyms listing is stored; send absolute addresses with _stext, or upload "
+         "only a kallsyms listing is stored; send absolute addresses with kernel_stext, or upload "
          "vmlinux");
   } else if (properties.address_base == AddressBase::kLoadAddress && !MayLoadAtZero(module)) {
     Fail(v1::MODULE_STATUS_LAYOUT_UNKNOWN,

@@ -65,3 +65,10 @@ def test_many_long_names_leave_the_table_narrow(daemon, app, tmp_path):
     for done in (daemon.telesym("upload", *paths), daemon.telesym("list")):
         files = table(done)[0][-1]
         assert files.endswith("x2 and 2 more") and len(files) < 170
+
+
+def test_a_stripped_programs_imports_do_not_pass_for_names(daemon, app, tmp_path):
+    stripped = app.objcopy(tmp_path / "stripped", "--strip-all")
+    done = daemon.telesym("upload", "--require", "names", stripped.path, check=False)
+    assert done.returncode == 1 and "no names but its exports" in done.stderr
+    assert table(done)[0][2:5] == ["exports", "no", "no"]

@@ -33,6 +33,7 @@ def test_version(program):
         (TELESYM, "symbolise", '"symbolise" is not a command'),
         (TELESYM, "upload", "PATH is required"),
         (TELESYM, "upload --id app x", "not a module ID"),
+        (TELESYM, "symbolize 0x1139 0x11a0", "ID comes first"),
         (TELESYM, "upload --require everything x", "not names, lines or inlined"),
         (TELESYM, "upload --require lines --no-wait x", "--no-wait"),
         (TELESYM, "upload --max-members -1 x", "--max-members"),

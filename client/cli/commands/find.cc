@@ -61,8 +61,11 @@ class Find final : public Command {
     const v1::ModuleResult& result = response.result();
     if (result.status() != v1::MODULE_STATUS_OK) return absl::UnknownError(result.message());
     if (response.matches().empty()) {
-      Note(absl::StrCat("No function of ", result.id(), " is named \"", request_.name(),
-                        "\". One that was always inlined has no address."));
+      Note(absl::StrCat(
+          "No function of ", result.id(), " is named \"", request_.name(), "\". ",
+          result.symbol_source() <= v1::SYMBOL_SOURCE_DYNAMIC_SYMBOLS
+              ? "Only its exports are known; upload its debug file."
+              : "Give its namespace and class too. One that was always inlined has no address."));
       return absl::OkStatus();
     }
     // An offset places a probe, so the user must know how far to trust it.
@@ -87,7 +90,7 @@ const Registration kRegistration({
 An indirect function's code only chooses the real one.
 
 Examples:
-  telesym find $(telesym id app) main
+  telesym find "$(telesym id app)" main
   telesym find $ID 'demo::Leaf(int)' --json)",
     .create = Create<Find>,
 });

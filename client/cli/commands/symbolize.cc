@@ -1,10 +1,12 @@
 // `telesym symbolize`.
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "client/cli/address_parser.h"
 #include "client/cli/address_source.h"
 #include "client/cli/answer_printer.h"
 #include "client/cli/command.h"
+#include "client/cli/console.h"
 #include "client/cpp/client.h"
 #include "core/base/module_id.h"
 #include "core/base/status_macros.h"
@@ -57,6 +59,11 @@ class Symbolize final : public Command {
   }
 
   absl::Status Prepare() override {
+    // A build ID may be written with 0x too, but is hardly ever this short.
+    if (absl::StartsWithIgnoreCase(module_.id(), "0x") && module_.id().size() < 2 + 16) {
+      return absl::InvalidArgumentError(module_.id() +
+                                        " looks like an address; the module's ID comes first");
+    }
     RETURN_IF_ERROR(ModuleId::Parse(module_.id()).status());
     ASSIGN_OR_RETURN(const v1::AddressKind kind, About("--input", ParseKind(kind_)));
     module_.set_address_kind(kind);
@@ -69,12 +76,25 @@ class Symbolize final : public Command {
     ASSIGN_OR_RETURN(const client::Client client, client::Client::Create(daemon));
     client::Session session = client.NewSession();
     AnswerPrinter printer(json_);
-    return ForEachBatch(arguments_, [&](std::span<const uint64_t> addresses) {
+    bool all_out_of_range = !json_ && module_.address_kind() == v1::ADDRESS_KIND_FILE_OFFSET;
+    bool any = false;
+    RETURN_IF_ERROR(ForEachBatch(arguments_, [&](std::span<const uint64_t> addresses) {
       module_.mutable_addresses()->Assign(addresses.begin(), addresses.end());
       ASSIGN_OR_RETURN(const auto answers, session.Symbolize({&module_, 1}));
-      for (size_t i = 0; i < addresses.size(); ++i) printer.Add(Find(addresses[i], answers[0], i));
+      for (size_t i = 0; i < addresses.size(); ++i) {
+        printer.Add(Find(addresses[i], answers[0], i));
+        any = true;
+        all_out_of_range &=
+            answers[0].ok() && answers[0][i].status() == v1::ADDRESS_STATUS_OUT_OF_RANGE;
+      }
       return printer.Flush();
-    });
+    }));
+    if (any && all_out_of_range) {
+      Note(
+          "These were read as file offsets. For addresses from nm or a running process, see "
+          "--input.");
+    }
+    return absl::OkStatus();
   }
 
  private:
@@ -115,7 +135,7 @@ const Registration kRegistration({
 what nm and objdump print.
 
 Examples:
-  telesym symbolize $(telesym id app) 0x1139 0x11a0
+  telesym symbolize "$(telesym id app)" 0x1139 0x11a0
   telesym symbolize $ID --input virtual-address --json < addresses.txt
   telesym symbolize $ID --input absolute-address \
       --mapping 55d0c0a01000-55d0c0a09000@1000 0x55d0c0a01139)",

@@ -49,7 +49,7 @@ class Sender final : public FileSink {
   absl::Status Outcome() const {
     if (failed_ > 0) return absl::UnknownError(Count(failed_, "file") + " could not be uploaded");
     if (uploaded_ + already_stored_ > 0) return absl::OkStatus();
-    return absl::NotFoundError("no file of a known format was found");
+    return absl::NotFoundError("no linked program, library or symbol file was found");
   }
 
  private:

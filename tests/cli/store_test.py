@@ -42,7 +42,7 @@ def test_a_directory_with_nothing_to_upload_is_a_failure(daemon, tmp_path):
     (tmp_path / "tree").mkdir()
     done = daemon.telesym("upload", tmp_path / "tree", check=False)
     assert done.returncode == 1
-    assert "no file of a known format" in done.stderr
+    assert "no linked program, library or symbol file" in done.stderr
 
 
 def test_bad_files_are_reported_and_the_rest_go_on(daemon, app, tmp_path):

@@ -89,6 +89,11 @@ system_library(
 )
 
 system_library(
+    name = "re2",
+    pkg_config = ["re2"],
+)
+
+system_library(
     name = "spdlog",
     pkg_config = ["spdlog"],
 )

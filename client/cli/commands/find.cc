@@ -86,12 +86,12 @@ const Registration kRegistration({
     .name = "find",
     .summary = "Turn a function's name into its address, file offset and size",
     .details =
-        R"(A uprobe takes the file offset. Overloads and static functions give several matches.
+        R"help(A uprobe takes the file offset. Overloads and static functions give several matches.
 An indirect function's code only chooses the real one.
 
 Examples:
   telesym find "$(telesym id app)" main
-  telesym find $ID 'demo::Leaf(int)' --json)",
+  telesym find $ID 'demo::Leaf(int)' --json)help",
     .create = Create<Find>,
 });
 

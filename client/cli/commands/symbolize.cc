@@ -131,14 +131,15 @@ class Symbolize final : public Command {
 const Registration kRegistration({
     .name = "symbolize",
     .summary = "Turn a module's addresses into functions, files and lines",
-    .details = R"(Frames are printed innermost first. A virtual address is one as linked, which is
+    .details =
+        R"help(Frames are printed innermost first. A virtual address is one as linked, which is
 what nm and objdump print.
 
 Examples:
   telesym symbolize "$(telesym id app)" 0x1139 0x11a0
   telesym symbolize $ID --input virtual-address --json < addresses.txt
   telesym symbolize $ID --input absolute-address \
-      --mapping 55d0c0a01000-55d0c0a09000@1000 0x55d0c0a01139)",
+      --mapping 55d0c0a01000-55d0c0a09000@1000 0x55d0c0a01139)help",
     .create = Create<Symbolize>,
 });
 

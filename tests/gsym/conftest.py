@@ -3,19 +3,9 @@ from pathlib import Path
 import pytest
 
 from tests.bench.corpus import build_id, debug_file
-from tests.elf.programs import Program, Workshop
-from tests.support.daemon import Daemon, run
-
-
-@pytest.fixture(scope="module")
-def daemon(tmp_path_factory):
-    with Daemon(tmp_path_factory.mktemp("daemon") / "store") as running:
-        yield running
-
-
-@pytest.fixture
-def shop(tmp_path, daemon):
-    return Workshop(tmp_path, daemon)
+from tests.elf.conftest import daemon, shop  # noqa: F401
+from tests.elf.programs import Program
+from tests.support.daemon import run
 
 
 @pytest.fixture(scope="session")

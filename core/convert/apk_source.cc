@@ -83,7 +83,7 @@ class ApkSource final : public Source {
 
   // Finding the members reads the head of every entry, which a conversion can do without.
   void AddDigests(FileFacts& facts) const override {
-    std::vector<Found> found = FindMembers(kMaxMembers + 1);
+    std::vector<Found> found = FindMembers();
     if (found.size() > kMaxMembers) {
       found.pop_back();
       found.back().contents = absl::ResourceExhaustedError(absl::StrFormat(
@@ -111,13 +111,13 @@ class ApkSource final : public Source {
   }
 
  private:
-  // The first `count`.
-  std::vector<Found> FindMembers(size_t count) const {
+  // At most one more than the limit.
+  std::vector<Found> FindMembers() const {
     std::vector<Found> members;
     uint64_t bytes_left = kMaxInflatedTotal;
     archive::PageReleaser pages;
     for (const ZipEntry& entry : directory_.entries) {
-      if (members.size() == count) break;
+      if (members.size() > kMaxMembers) break;
       pages.Reach(entry.room.data());
       std::optional<Found> found = Examine(entry);
       if (!found) continue;

@@ -38,7 +38,6 @@ class BreakpadSource final : public Source {
   Richness DebugInfo() const override { return {SymbolSource::kBreakpad, symbols_size_}; }
 
   Warnings AddDebugInfo(const Siblings& siblings, IndexBuilder& builder) const override {
-    added_ = true;
     const uint64_t load_address = siblings.load_address.value_or(0);
     if (siblings.formats.contains("elf")) {
       const std::vector<uint64_t> starts = breakpad::FunctionStarts(bytes_, header_, load_address);
@@ -56,11 +55,13 @@ class BreakpadSource final : public Source {
   }
 
   // A Go table or a Gsym segment may describe only a part of the code.
-  Warnings AddSymbols(const Siblings& siblings, IndexBuilder& builder) const override {
+  bool FillsIn(SymbolSource richest) const override {
+    return richest != SymbolSource::kDwarf && richest != SymbolSource::kBreakpad;
+  }
+
+  Warnings AddSymbols(const Siblings& /*siblings*/, IndexBuilder& builder) const override {
     if (header_.architecture) builder.SetArchitecture(*header_.architecture);
-    const SymbolSource richest = builder.richest_source();
-    if (added_ || richest == SymbolSource::kDwarf || richest == SymbolSource::kBreakpad) return {};
-    return AddDebugInfo(siblings, builder);
+    return {};
   }
 
  private:
@@ -68,7 +69,6 @@ class BreakpadSource final : public Source {
   breakpad::Header header_;
   // Without the unwinding rules, which come last and can be most of a file.
   uint64_t symbols_size_;
-  mutable bool added_ = false;
 };
 
 }  // namespace

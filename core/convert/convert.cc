@@ -117,12 +117,19 @@ absl::Status Convert(std::span<const NamedBytes> files, const File& out) {
   };
   // Files of one build hold the same debug information, so another is read only to fill in for
   // what the richest lacks.
-  for (const Input& input : own) {
-    if (input.source->DebugInfo().kind == SymbolSource::kNone) break;
+  size_t read = 0;
+  while (read < own.size() && own[read].source->DebugInfo().kind != SymbolSource::kNone) {
+    const Input& input = own[read++];
     const bool damaged = warn(input, input.source->AddDebugInfo(siblings, builder));
     if (!damaged && !input.file->incomplete) break;
   }
-  for (const Input& input : own) warn(input, input.source->AddSymbols(siblings, builder));
+  for (size_t i = 0; i < own.size(); ++i) {
+    const Input& input = own[i];
+    if (i >= read && input.source->FillsIn(builder.richest_source())) {
+      warn(input, input.source->AddDebugInfo(siblings, builder));
+    }
+    warn(input, input.source->AddSymbols(siblings, builder));
+  }
   AddLayout(own, builder);
   return builder.Finish(out);
 }

@@ -3,7 +3,6 @@
 #include <elf.h>
 
 #include <algorithm>
-#include <utility>
 
 #include "core/base/module_id.h"
 #include "core/elf/elf_file.h"
@@ -115,13 +114,10 @@ class GoSource final : public Source {
     return table_ ? Richness{SymbolSource::kGsym, ~uint64_t{0}} : Richness{};
   }
 
-  Warnings AddDebugInfo(const Siblings& siblings, IndexBuilder& builder) const override {
-    return AddSymbols(siblings, builder);
-  }
-
   // The table is read even beside DWARF, which may describe only the C code of a cgo program.
-  Warnings AddSymbols(const Siblings& /*siblings*/, IndexBuilder& builder) const override {
-    if (std::exchange(added_, true)) return {};
+  bool FillsIn(SymbolSource /*richest*/) const override { return true; }
+
+  Warnings AddDebugInfo(const Siblings& /*siblings*/, IndexBuilder& builder) const override {
     return table_ ? golang::AddFunctions(*table_, builder) : warnings_;
   }
 
@@ -130,7 +126,6 @@ class GoSource final : public Source {
   golang::Image image_;
   std::optional<golang::Table> table_;
   Warnings warnings_;
-  mutable bool added_ = false;
 };
 
 }  // namespace

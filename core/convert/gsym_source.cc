@@ -31,22 +31,17 @@ class GsymSource final : public Source {
   }
 
   Warnings AddDebugInfo(const Siblings& siblings, IndexBuilder& builder) const override {
-    added_ = true;
     if (siblings.outline.Judge(starts_).TooManyOf(starts_.size())) return {kMisfitWarning};
     return gsym::AddFunctions(file_, !siblings.architecture.empty(), builder);
   }
 
   // `llvm-gsymutil --segment-size` spreads a build over several files, so each of them is read.
   // Beside DWARF, one would only add guesses about the code that its symbols leave unnamed.
-  Warnings AddSymbols(const Siblings& siblings, IndexBuilder& builder) const override {
-    if (added_ || builder.richest_source() == SymbolSource::kDwarf) return {};
-    return AddDebugInfo(siblings, builder);
-  }
+  bool FillsIn(SymbolSource richest) const override { return richest != SymbolSource::kDwarf; }
 
  private:
   gsym::GsymFile file_;
   std::vector<uint64_t> starts_;
-  mutable bool added_ = false;
 };
 
 }  // namespace

@@ -74,9 +74,13 @@ class Source {
   virtual std::vector<AddressRange> LinkedFunctions() const { return {}; }
   virtual Richness DebugInfo() const { return {}; }
 
+  // Whether its debug information is worth reading after a richer file's, of the kind `richest`.
+  virtual bool FillsIn(SymbolSource /*richest*/) const { return false; }
+
   // Each adds what is sound, and returns a sentence for each thing that was not. AddDebugInfo is
-  // called for the richest file, and for the next only if that one warned or lacks a supplement.
-  // AddSymbols is then called for every file. Neither is called for a supplement.
+  // called at most once: for the richest file, for the next if that one warned or lacks a
+  // supplement, and for any that FillsIn. AddSymbols is called for every file. Neither is called
+  // for a supplement.
   virtual Warnings AddDebugInfo(const Siblings& /*siblings*/, IndexBuilder& /*builder*/) const {
     return {};
   }

@@ -28,6 +28,11 @@ system_library(
 )
 
 system_library(
+    name = "capstone",
+    pkg_config = ["capstone"],
+)
+
+system_library(
     name = "cli11",
     pkg_config = ["CLI11"],
 )

@@ -61,7 +61,7 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
                                                                        : "";
       });
   AddSize(app, "--cache-size", flags.library.cache_size, "The most bytes of indexes to keep open");
-  AddSize(app, "--max-upload-size", flags.server.max_upload_size, "The largest file to accept");
+  AddSize(app, "--max-upload-size", flags.library.max_upload_size, "The largest file to accept");
   app.add_option("--workers", flags.workers.size, "How many files to convert at a time")
       ->type_name("N")
       ->check(CLI::Range(1, 1024).description(""));

@@ -8,6 +8,7 @@
 #include "client/cpp/lookup.h"
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
+#include "proto/method.h"
 
 namespace telesym::client {
 namespace {
@@ -110,6 +111,18 @@ absl::Status Client::ListBuilds(absl::FunctionRef<absl::Status(const v1::Build&)
     request.set_page_token(page.next_page_token());
   } while (!request.page_token().empty());
   return absl::OkStatus();
+}
+
+absl::Status Client::Call(const google::protobuf::Message& request,
+                          google::protobuf::Message& response) const {
+  const google::protobuf::MethodDescriptor* method = MethodTaking(*request.GetDescriptor());
+  if (method == nullptr || method->output_type() != response.GetDescriptor() ||
+      method->client_streaming() || method->server_streaming()) {
+    return absl::InvalidArgumentError(absl::StrCat("no unary call takes a ", request.GetTypeName(),
+                                                   " and gives a ", response.GetTypeName()));
+  }
+  return connection_->Call(absl::StrCat(method->service()->name(), "/", method->name()), request,
+                           response, connection_->Deadline());
 }
 
 absl::StatusOr<std::string> Client::DeleteBuild(absl::string_view id) const {

@@ -65,7 +65,20 @@ class Client {
   // Returns the deleted build's own ID, as `id` may be an alias.
   absl::StatusOr<std::string> DeleteBuild(absl::string_view id) const;
 
+  // Any other unary call of the API, which the request's type names. Strings must be UTF-8.
+  //
+  //   client.Call<v1::ListWantedResponse>(v1::ListWantedRequest())
+  template <typename Response>
+  absl::StatusOr<Response> Call(const google::protobuf::Message& request) const {
+    Response response;
+    if (absl::Status status = Call(request, response); !status.ok()) return status;
+    return response;
+  }
+
  private:
+  absl::Status Call(const google::protobuf::Message& request,
+                    google::protobuf::Message& response) const;
+
   std::shared_ptr<const Connection> connection_;
 };
 

@@ -121,4 +121,9 @@ std::optional<ModuleId> BreakpadSpelling(const ModuleId& gnu) {
   return ModuleId::FromValue(ModuleId::Kind::kGnu, value);
 }
 
+std::optional<ModuleId> MappingTiedTo(const ModuleId& apk) {
+  if (apk.kind() != ModuleId::Kind::kApk) return std::nullopt;
+  return ModuleId::FromValue(ModuleId::Kind::kR8, absl::BytesToHexString(apk.value()));
+}
+
 }  // namespace telesym

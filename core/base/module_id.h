@@ -47,5 +47,7 @@ class ModuleId {
 std::optional<ModuleId> PaddedSpelling(const ModuleId& gnu);
 // As Breakpad spells it: padded or cut to 16 bytes, with a GUID's first three fields swapped.
 std::optional<ModuleId> BreakpadSpelling(const ModuleId& gnu);
+// The alias that a mapping has when it is tied to an APK: `r8:` and the hex of the APK's ID.
+std::optional<ModuleId> MappingTiedTo(const ModuleId& apk);
 
 }  // namespace telesym

@@ -38,6 +38,8 @@ FileFacts CodeFacts(const FileFacts& facts) {
   code.set_coarse_code_ranges(facts.coarse_code_ranges());
   code.set_code_sha256(facts.code_sha256());
   *code.mutable_code_segments() = facts.code_segments();
+  code.set_soname(facts.soname());
+  code.set_mapping_id(facts.mapping_id());
   return code;
 }
 

@@ -7,8 +7,10 @@
 #include "core/base/module_id.h"
 #include "core/base/sha256.h"
 #include "core/base/status_macros.h"
+#include "core/base/text.h"
 #include "core/convert/dwarf_source.h"
 #include "core/convert/supplement_source.h"
+#include "core/elf/dynamic.h"
 #include "core/elf/elf_file.h"
 #include "core/elf/inflate.h"
 #include "core/elf/layout.h"
@@ -32,6 +34,7 @@ class ElfSource final : public Source {
     facts.set_format("elf");
     facts.set_architecture(std::string(ArchitectureName(file_.architecture())));
     if (const std::optional<ModuleId> id = BuildId()) facts.set_id(id->ToString());
+    facts.set_soname(ValidUtf8(elf::FindSoname(file_)));
     if (file_.HasCode()) {
       facts.add_aliases(ModuleId::OfHeadTailLength(file_.bytes()).ToString());
       facts.add_contents("code");

@@ -26,7 +26,7 @@ struct PcReading {
   };
 
   Kind kind;
-  // Already inside the call: do not step it back.
+  // Already inside the call, unless the frame says `return_address`.
   uint64_t address;
 
   bool operator==(const PcReading&) const = default;

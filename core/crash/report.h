@@ -46,6 +46,8 @@ enum class PcKind : uint8_t {
   kVirtualAddress,
   // A run-time address with no mapping to go with it.
   kAbsolute,
+  // An offset in the ELF file, even one inside an APK: telesym's own crash record.
+  kElfOffset,
 };
 
 // What holds a frame's code.
@@ -63,6 +65,8 @@ struct NativeFrame {
   std::optional<uint32_t> number;
   uint64_t pc = 0;
   PcKind pc_kind = PcKind::kTombstone;
+  // The pc is after a call, and has yet to be stepped back into it.
+  bool return_address = false;
   Backing backing = Backing::kNone;
   // Flutter gives none. Unity's `libunity` is given as `libunity.so`.
   std::string path;
@@ -75,7 +79,7 @@ struct NativeFrame {
   std::optional<uint64_t> offset;
   std::string symbol;
   std::optional<uint64_t> symbol_offset;
-  // Lower-case hex, or empty.
+  // Lower-case hex, or empty. A crash record may have any other kind of module ID.
   std::string build_id;
 
   bool operator==(const NativeFrame&) const = default;
@@ -106,6 +110,15 @@ struct Exception {
   TextPosition position;
 };
 
+// Bytes of code from "memory near pc".
+struct CodeDump {
+  // Where they start, relative to the pc of the thread's first frame.
+  int64_t distance = 0;
+  std::string bytes;
+
+  bool operator==(const CodeDump&) const = default;
+};
+
 // A thread, or another stack that the report shows.
 struct Thread {
   enum class Role : uint8_t {
@@ -128,6 +141,10 @@ struct Thread {
   std::optional<Exception> exception;
   // Innermost first.
   std::vector<Frame> frames;
+  // The report says that the stack goes on past its last frame.
+  bool unfinished = false;
+  // One for each run of bytes that the device could read.
+  std::vector<CodeDump> code;
 };
 
 struct Signal {

@@ -3,6 +3,7 @@
 #include <elf.h>
 
 #include <algorithm>
+#include <climits>
 
 #include "absl/container/flat_hash_map.h"
 #include "core/base/byte_reader.h"
@@ -41,13 +42,30 @@ uint64_t CountByHash(ByteReader table) {
   return table.U32();
 }
 
-}  // namespace
+int WordSize(const ElfFile& file) { return file.is_64_bit() ? 8 : 4; }
 
-std::optional<DynamicSymbols> FindDynamicSymbols(const ElfFile& file) {
-  const int word = file.is_64_bit() ? 8 : 4;
+absl::flat_hash_map<uint64_t, uint64_t> ValuesByTag(const ElfFile& file) {
+  const int word = WordSize(file);
   absl::flat_hash_map<uint64_t, uint64_t> values;
   ByteReader reader(file.dynamic_segment(), file.order());
   while (const uint64_t tag = reader.Unsigned(word)) values.try_emplace(tag, reader.Unsigned(word));
+  return values;
+}
+
+}  // namespace
+
+absl::string_view FindSoname(const ElfFile& file) {
+  absl::flat_hash_map<uint64_t, uint64_t> values = ValuesByTag(file);
+  if (!values.contains(DT_SONAME) || !values.contains(DT_STRTAB)) return {};
+  ByteReader names(BytesFrom(file, values[DT_STRTAB]), file.order());
+  names.Skip(values[DT_SONAME]);
+  const absl::string_view name = names.CString();
+  return name.size() <= NAME_MAX ? name : absl::string_view();
+}
+
+std::optional<DynamicSymbols> FindDynamicSymbols(const ElfFile& file) {
+  const int word = WordSize(file);
+  absl::flat_hash_map<uint64_t, uint64_t> values = ValuesByTag(file);
   const auto table = [&](uint64_t tag) {
     return values.contains(tag) ? BytesFrom(file, values[tag]) : Bytes();
   };

@@ -1,4 +1,4 @@
-// Finds the dynamic symbols as the loader does, for files that have no section headers.
+// Reads the dynamic segment as the loader does, which needs no section headers.
 #pragma once
 
 #include <optional>
@@ -14,5 +14,8 @@ struct DynamicSymbols {
 
 // Nothing if PT_DYNAMIC is absent, or does not lead to a whole table.
 std::optional<DynamicSymbols> FindDynamicSymbols(const ElfFile& file);
+
+// Empty if there is none, or it is too long for a file's name.
+absl::string_view FindSoname(const ElfFile& file);
 
 }  // namespace telesym::elf

@@ -50,6 +50,8 @@ class IndexBuilder {
   // Says that the function last begun may have another's rows if it turns out to be folded. It then
   // keeps only its name.
   void DropRowsIfFolded() { open_run_->drop_rows_if_folded = true; }
+  // Gives the function last begun one of the marks.
+  void Mark(index_format::Mark mark) { FunctionOf(open_run_->scope).marks |= mark; }
   // A scope for a function inlined into the scope `caller`. The reader keeps chains within
   // kMaxInlineDepth.
   uint32_t AddInlinedScope(NameId name, uint32_t caller, SourcePosition call);
@@ -76,6 +78,9 @@ class IndexBuilder {
   void NoteSource(SymbolSource source);
   SymbolSource richest_source() const { return tables_.properties.symbol_source; }
   void AddWarning(absl::string_view sentence);
+  void Attach(Attachment kind, std::string bytes) {
+    tables_.attachments[static_cast<size_t>(kind)] = std::move(bytes);
+  }
 
   // Writes the index to the empty file `out`. Call it once.
   absl::Status Finish(const File& out);

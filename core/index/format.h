@@ -13,6 +13,8 @@ namespace telesym {
 // Ordered from poorest to richest.
 enum class SymbolSource : uint8_t {
   kNone,
+  kR8Mapping,
+  kDex,
   kDynamicSymbols,
   kKallsyms,
   kSymbolTable,
@@ -56,6 +58,13 @@ class [[gnu::packed]] SourcePosition {
 // The most frames that one address may have.
 inline constexpr int kMaxInlineDepth = 512;
 
+// Bytes that an index carries for another reader, which checks them.
+enum class Attachment : uint8_t {
+  kMapping,  // For core/r8.
+  kCode,     // For core/identify.
+};
+inline constexpr int kAttachmentCount = 2;
+
 namespace index_format {
 
 inline constexpr std::array<char, 8> kMagic = {'T', 'S', 'Y', 'M', 'I', 'D', 'X', '\n'};
@@ -74,7 +83,8 @@ enum Section {
   kDisplayStrings,  // char.
   kSegments,        // Segment: the executable ones.
   kWarnings,        // StringRef into kStrings.
-  kSectionCount,
+  kAttachments,     // The first of one section for each Attachment.
+  kSectionCount = kAttachments + kAttachmentCount,
 };
 
 // Sections start at multiples of this.
@@ -143,7 +153,11 @@ struct StringRef {
   uint32_t size = 0;
 };
 
-enum Mark : uint32_t { kNearest = 1, kFolded = 2 };
+enum Mark : uint32_t {
+  kNearest = 1,
+  kFolded = 2,
+  kLineIsPc = 4,  // A DEX method with no debug information: ART reports its dex pc as the line.
+};
 
 // One contiguous part of a function or, with no start and size, a function as inlined. A record
 // that no scope names is a symbol that lost its addresses to another name.

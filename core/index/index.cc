@@ -181,6 +181,11 @@ void Index::ForEachRow(absl::FunctionRef<bool(AddressRange, Location)> visit) co
   }
 }
 
+Bytes Index::Attached(Attachment kind) const {
+  return Table<uint8_t>(
+      static_cast<format::Section>(format::kAttachments + static_cast<int>(kind)));
+}
+
 std::vector<std::string> Index::Warnings() const {
   // A forged index could name one long string many times over.
   constexpr size_t kMaxWarnings = 100;

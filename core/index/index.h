@@ -65,6 +65,8 @@ class Index {
   const index_format::Properties& properties() const { return header_.properties; }
   std::span<const Segment> segments() const { return segments_; }
   std::vector<std::string> Warnings() const;
+  // Empty if there is none. The bytes are untrusted, and aligned as a section is.
+  Bytes Attached(Attachment kind) const;
   uint64_t size() const { return memory_.bytes().size(); }
 
  private:

@@ -160,6 +160,8 @@ absl::Status WriteIndex(const IndexTables& tables, const StringPool& qualified_n
   sections[format::kDisplayStrings] = BytesOf(display.strings);
   sections[format::kSegments] = BytesOf(tables.segments);
   sections[format::kWarnings] = BytesOf(tables.warnings);
+  std::ranges::transform(tables.attachments, &sections[format::kAttachments],
+                         [](const std::string& bytes) { return AsBytes(bytes); });
   return WriteSections(header, sections, out);
 }
 

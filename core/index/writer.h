@@ -1,6 +1,8 @@
 // Lays merged tables out as an index file.
 #pragma once
 
+#include <array>
+#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -34,6 +36,7 @@ struct IndexTables {
   std::vector<index_format::StringRef> warnings;
   std::vector<Segment> segments;
   StringPool strings;
+  std::array<std::string, kAttachmentCount> attachments;
 };
 
 // Writes to the empty file `out`. `qualified_names` is the pool of the table of that name.

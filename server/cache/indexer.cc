@@ -34,16 +34,17 @@ OpenBuild Complete(OpenBuild open, const Inputs& inputs) {
   open.needs = inputs.needs;
   open.missing = inputs.missing;
   open.disputed = inputs.disputed;
-  for (const FileRecord& file : inputs.build.files) open.code.push_back(CodeFacts(file.facts()));
+  for (const FileRecord& file : inputs.build.files) {
+    open.code.push_back(CodeFacts(file.facts()));
+    open.file_names.push_back(file.name());
+  }
   open.is_apk = inputs.build.id.kind() == ModuleId::Kind::kApk;
   const FileRecord& first = *std::ranges::min_element(inputs.build.files, {}, &FileRecord::sha256);
   for (const Member& member : first.facts().members()) {
     // A symbol file has no code, and must not stand for its library.
-    if (!member.has_file_offset() ||
-        (member.error().empty() && member.facts().code_segments().empty())) {
-      continue;
-    }
-    OpenBuild::Member& out = open.members.emplace_back(OpenBuild::Member{
+    if (member.error().empty() && member.facts().code_segments().empty()) continue;
+    auto& members = member.has_file_offset() ? open.members : open.compressed_members;
+    OpenBuild::Member& out = members.emplace_back(OpenBuild::Member{
         member.name(), member.file_offset(), member.size(), member.facts(), member.error(), {}});
     for (const CodeSegment& segment : member.facts().code_segments()) {
       out.segments.push_back({FileOffset{segment.file_offset()},

@@ -16,6 +16,7 @@ constexpr int kReadThreads = 8;
 
 Library::Library(ObjectStore& store, WorkerPool& workers, const Options& options)
     : store_(store),
+      max_upload_size_(options.max_upload_size),
       keys_(kTenant),
       catalog_(store, keys_),
       indexer_(store, keys_, catalog_, workers, options.converter_version),

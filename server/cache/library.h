@@ -8,6 +8,7 @@
 #include "server/cache/executor.h"
 #include "server/cache/indexer.h"
 #include "server/cache/intake.h"
+#include "server/cache/wanted_builds.h"
 #include "server/catalog/catalog.h"
 #include "server/catalog/upload_spool.h"
 #include "server/worker/worker_pool.h"
@@ -19,6 +20,7 @@ class Library {
  public:
   struct Options {
     uint64_t cache_size = uint64_t{2} << 30;
+    uint64_t max_upload_size = uint64_t{16} << 30;
     int converter_version = 0;
   };
 
@@ -27,6 +29,8 @@ class Library {
 
   const Catalog& catalog() const { return catalog_; }
   const Intake& intake() const { return intake_; }
+  WantedBuilds& wanted() { return wanted_; }
+  uint64_t max_upload_size() const { return max_upload_size_; }
 
   // Never waits: a build that is not open is loaded in the background.
   BuildCache::Ticket Open(const ModuleId& id) { return cache_.Get(id); }
@@ -52,11 +56,13 @@ class Library {
   void CatchUp(const Catalog::Change& change);
 
   ObjectStore& store_;
+  const uint64_t max_upload_size_;
   const Keys keys_;
   const Catalog catalog_;
   Indexer indexer_;
   const Intake intake_;
   BuildCache cache_;
+  WantedBuilds wanted_;
   std::atomic<bool> closing_ = false;
   // Two queues, so that opening a stored index never waits behind a conversion. Reads start
   // conversions, so they are the first to be destroyed.

@@ -19,7 +19,7 @@ struct OpenBuild {
     absl::Status cause;
   };
 
-  // A library that can be mapped from an APK.
+  // A library or a DEX file in an APK.
   struct Member {
     std::string name;
     uint64_t file_offset;
@@ -37,9 +37,12 @@ struct OpenBuild {
   std::vector<std::string> needs = {};
   std::vector<std::string> missing = {};
   int disputed = 0;
-  std::vector<FileFacts> code = {};  // The CodeFacts of each of its own files.
+  std::vector<FileFacts> code = {};          // The CodeFacts of each of its own files.
+  std::vector<std::string> file_names = {};  // As uploaded.
   bool is_apk = false;
   std::vector<Member> members = {};  // By offset.
+  // Those that a device must extract, and so have no offset.
+  std::vector<Member> compressed_members = {};
 };
 
 // NOT_FOUND for an unknown ID, FAILED_PRECONDITION for an alias of several builds, and UNAVAILABLE

@@ -1,4 +1,4 @@
-#include "server/rpc/artifacts.h"
+// The handlers that store builds and look after them.
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
@@ -7,12 +7,12 @@
 #include "core/gsym/writer.h"
 #include "google/protobuf/util/time_util.h"
 #include "server/rpc/describe.h"
+#include "server/rpc/method.h"
 #include "spdlog/spdlog.h"
 
 namespace telesym {
 namespace {
 
-constexpr int kMaxIds = 10'000;
 constexpr size_t kMaxNameSize = 1024;
 constexpr uint32_t kDefaultPageSize = 100;
 constexpr uint32_t kMaxPageSize = 1000;
@@ -31,68 +31,12 @@ Provenance ProvenanceNow(const std::string& client) {
   return provenance;
 }
 
-// Whether uploading a file again could add to the store, by restoring or retrying its members.
-absl::StatusOr<bool> LacksMembers(const Catalog& catalog, const BuildRecord& build) {
-  for (const FileRecord& file : build.files) {
-    for (const Member& member : file.facts().members()) {
-      const absl::StatusOr<ModuleId> id = ModuleId::Parse(member.facts().id());
-      if (!id.ok()) return true;
-      const absl::StatusOr<BuildRecord> holder = catalog.Read(*id);
-      if (absl::IsUnavailable(holder.status())) return holder.status();
-      if (!holder.ok() || !holder->Holds(member.sha256())) return true;
-    }
-  }
-  return false;
-}
-
-absl::StatusOr<bool> IsMissing(const Catalog& catalog, const ModuleId& id) {
-  const absl::StatusOr<BuildRecord> build = catalog.Find(id);
-  if (absl::IsUnavailable(build.status())) return build.status();
-  if (!build.ok()) return !absl::IsFailedPrecondition(build.status());
-  if (id.kind() != ModuleId::Kind::kSha256) return false;
-  // Other files may have been given this one's digest as their ID.
-  return build->Holds(absl::BytesToHexString(id.value())) ? LacksMembers(catalog, *build) : true;
-}
-
-}  // namespace
-
-absl::Status Artifacts::FindMissing(const v1::FindMissingRequest& request, const Call& call,
-                                    v1::FindMissingResponse& response) const {
-  if (request.ids_size() > kMaxIds) {
-    return absl::InvalidArgumentError(
-        absl::StrFormat("the request has more IDs than the limit of %d; split it", kMaxIds));
-  }
-  for (const std::string& text : request.ids()) {
-    if (call.cancelled()) return absl::CancelledError("the call was cancelled");
-    ASSIGN_OR_RETURN(const ModuleId id, ModuleId::Parse(text));
-    ASSIGN_OR_RETURN(const bool missing, IsMissing(library_.catalog(), id));
-    if (missing) response.add_missing_ids(text);
-  }
-  return absl::OkStatus();
-}
-
-absl::Status Artifacts::Upload(ReadUpload read, const Call& call, const std::string& client,
-                               v1::UploadResponse& response) const {
-  v1::UploadRequest first;
-  if (!read(first) || !first.has_header()) {
-    return absl::InvalidArgumentError("an upload must start with its header");
-  }
-  const std::string& name = first.header().name();
-  if (name.empty() || name.size() > kMaxNameSize) {
-    return absl::InvalidArgumentError(
-        absl::StrFormat("an upload needs a name of 1 to %d bytes", kMaxNameSize));
-  }
-  const absl::Status status = About(name, Receive(first.header(), read, call, client, response));
-  if (!status.ok()) spdlog::warn("refused {}", Printable(status.message()));
-  return status;
-}
-
-absl::Status Artifacts::Receive(const v1::UploadHeader& header, ReadUpload read, const Call& call,
-                                const std::string& client, v1::UploadResponse& response) const {
-  if (header.size() > max_upload_size_) {
+absl::Status Receive(Library& library, const v1::UploadHeader& header, const Call& call,
+                     Messages& messages, v1::UploadResponse& response) {
+  if (header.size() > library.max_upload_size()) {
     return absl::ResourceExhaustedError(
         absl::StrFormat("its %d bytes pass the limit of %d; raise telesymd's --max-upload-size",
-                        header.size(), max_upload_size_));
+                        header.size(), library.max_upload_size()));
   }
   Intake::Options options = {.id = {}, .replace = header.replace(), .wait = !header.no_wait()};
   if (!header.id().empty()) {
@@ -102,16 +46,16 @@ absl::Status Artifacts::Receive(const v1::UploadHeader& header, ReadUpload read,
   file.set_name(header.name());
   file.set_size(header.size());
   ASSIGN_OR_RETURN(*file.mutable_sha256(), CheckedDigest(header.sha256()));
-  ASSIGN_OR_RETURN(UploadSpool spool, library_.BeginUpload(file, header.offset()));
-  for (v1::UploadRequest message; read(message);) {
+  ASSIGN_OR_RETURN(UploadSpool spool, library.BeginUpload(file, header.offset()));
+  for (v1::UploadRequest message; messages.Read(message);) {
     if (message.has_header()) return absl::InvalidArgumentError("its header came twice");
     RETURN_IF_ERROR(spool.Append(message.data()));
   }
   ASSIGN_OR_RETURN(const File contents, std::move(spool).Finish());
 
-  *file.mutable_provenance() = ProvenanceNow(client);
+  *file.mutable_provenance() = ProvenanceNow(call.client());
   ASSIGN_OR_RETURN(const Intake::Added added,
-                   library_.intake().Add(contents, std::move(file), options, call.cancelled));
+                   library.intake().Add(contents, std::move(file), options, call.cancelled));
   spdlog::info("stored {} in {}", Printable(header.name()), added.builds[0].id.ToString());
   response.set_already_stored(added.already_stored);
   for (const BuildRecord& record : added.builds) {
@@ -119,9 +63,9 @@ absl::Status Artifacts::Receive(const v1::UploadHeader& header, ReadUpload read,
     Describe(record, build);
     std::optional<BuildOrError> index;
     if (options.wait) {
-      index = library_.OpenUncached(record, call.cancelled);
+      index = library.OpenUncached(record, call.cancelled);
     } else {
-      library_.Open(record.id);
+      library.Open(record.id);
     }
     Summarize(index, *build.mutable_index());
   }
@@ -132,23 +76,40 @@ absl::Status Artifacts::Receive(const v1::UploadHeader& header, ReadUpload read,
   return absl::OkStatus();
 }
 
-absl::Status Artifacts::GetUploadOffset(const v1::GetUploadOffsetRequest& request,
-                                        v1::GetUploadOffsetResponse& response) const {
+absl::Status Upload(Library& library, const Call& call, Messages& messages) {
+  v1::UploadRequest first;
+  if (!messages.Read(first) || !first.has_header()) {
+    return absl::InvalidArgumentError("an upload must start with its header");
+  }
+  const std::string& name = first.header().name();
+  if (name.empty() || name.size() > kMaxNameSize) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("an upload needs a name of 1 to %d bytes", kMaxNameSize));
+  }
+  v1::UploadResponse response;
+  absl::Status status = About(name, Receive(library, first.header(), call, messages, response));
+  if (status.ok()) return WriteResponse(messages, response);
+  spdlog::warn("refused {}", Printable(status.message()));
+  return status;
+}
+
+absl::Status GetUploadOffset(Library& library, const v1::GetUploadOffsetRequest& request,
+                             const Call& /*call*/, v1::GetUploadOffsetResponse& response) {
   ASSIGN_OR_RETURN(const std::string sha256, CheckedDigest(request.sha256()));
-  ASSIGN_OR_RETURN(const uint64_t offset, library_.SavedUploadSize(sha256));
+  ASSIGN_OR_RETURN(const uint64_t offset, library.SavedUploadSize(sha256));
   response.set_offset(offset);
   return absl::OkStatus();
 }
 
-absl::Status Artifacts::GetBuild(const v1::GetBuildRequest& request, const Call& call,
-                                 v1::GetBuildResponse& response) const {
+absl::Status GetBuild(Library& library, const v1::GetBuildRequest& request, const Call& call,
+                      v1::GetBuildResponse& response) {
   ASSIGN_OR_RETURN(const ModuleId id, ModuleId::Parse(request.id()));
-  ASSIGN_OR_RETURN(const BuildRecord build, library_.catalog().Find(id));
+  ASSIGN_OR_RETURN(const BuildRecord build, library.catalog().Find(id));
   Describe(build, *response.mutable_build());
   // The index is that of the files just listed, which the cache's might not be.
-  std::optional<BuildOrError> index = library_.OpenIfIndexed(build);
+  std::optional<BuildOrError> index = library.OpenIfIndexed(build);
   if (!index) {
-    const BuildCache::Ticket ticket = library_.Reopen(build.id);
+    const BuildCache::Ticket ticket = library.Reopen(build.id);
     index =
         call.Await(ticket, call.EndOfWait(request.wait() ? Call::kMaxWait : absl::ZeroDuration()));
   }
@@ -156,12 +117,13 @@ absl::Status Artifacts::GetBuild(const v1::GetBuildRequest& request, const Call&
   return absl::OkStatus();
 }
 
-absl::Status Artifacts::ExportBuild(const v1::ExportBuildRequest& request, const Call& call,
-                                    WriteExport write) const {
+absl::Status ExportBuild(Library& library, const Call& call, Messages& messages) {
   constexpr size_t kMessageSize = 1 << 20;
+  v1::ExportBuildRequest request;
+  RETURN_IF_ERROR(ReadRequest(messages, request));
   ASSIGN_OR_RETURN(const ModuleId asked, ModuleId::Parse(request.id()));
   const std::optional<BuildOrError> loaded =
-      call.Await(library_.Open(asked), call.EndOfWait(Call::kMaxWait));
+      call.Await(library.Open(asked), call.EndOfWait(Call::kMaxWait));
   if (!loaded) return absl::UnavailableError("the build is being indexed; ask again");
   ASSIGN_OR_RETURN(const std::shared_ptr<const OpenBuild> build, *loaded);
   if (build->is_apk) {
@@ -177,13 +139,13 @@ absl::Status Artifacts::ExportBuild(const v1::ExportBuildRequest& request, const
   v1::ExportBuildResponse message;
   for (size_t offset = 0; offset < gsym.size(); offset += kMessageSize) {
     message.set_data(gsym.substr(offset, kMessageSize));
-    if (!write(message)) return absl::CancelledError("the call was cancelled");
+    RETURN_IF_ERROR(WriteResponse(messages, message));
   }
   return absl::OkStatus();
 }
 
-absl::Status Artifacts::ListBuilds(const v1::ListBuildsRequest& request,
-                                   v1::ListBuildsResponse& response) const {
+absl::Status ListBuilds(Library& library, const v1::ListBuildsRequest& request,
+                        const Call& /*call*/, v1::ListBuildsResponse& response) {
   std::optional<ModuleId> after;
   if (!request.page_token().empty()) {
     const absl::StatusOr<ModuleId> id = ModuleId::Parse(request.page_token());
@@ -193,7 +155,7 @@ absl::Status Artifacts::ListBuilds(const v1::ListBuildsRequest& request,
   const uint32_t size =
       request.page_size() == 0 ? kDefaultPageSize : std::min(request.page_size(), kMaxPageSize);
   // One more than a page tells whether this is the last.
-  ASSIGN_OR_RETURN(std::vector<BuildRecord> builds, library_.catalog().List(after, size + 1));
+  ASSIGN_OR_RETURN(std::vector<BuildRecord> builds, library.catalog().List(after, size + 1));
   if (builds.size() > size) {
     builds.pop_back();
     response.set_next_page_token(builds.back().id.ToString());
@@ -206,14 +168,19 @@ absl::Status Artifacts::ListBuilds(const v1::ListBuildsRequest& request,
   return absl::OkStatus();
 }
 
-absl::Status Artifacts::DeleteBuild(const v1::DeleteBuildRequest& request,
-                                    const std::string& client,
-                                    v1::DeleteBuildResponse& response) const {
+absl::Status DeleteBuild(Library& library, const v1::DeleteBuildRequest& request, const Call& call,
+                         v1::DeleteBuildResponse& response) {
   ASSIGN_OR_RETURN(const ModuleId id, ModuleId::Parse(request.id()));
-  ASSIGN_OR_RETURN(const ModuleId deleted, library_.Delete(id, ProvenanceNow(client)));
+  ASSIGN_OR_RETURN(const ModuleId deleted, library.Delete(id, ProvenanceNow(call.client())));
   spdlog::info("deleted {}", deleted.ToString());
   response.set_id(deleted.ToString());
   return absl::OkStatus();
 }
 
+const MethodRegistration kMethods = {
+    {v1::UploadRequest::descriptor, Upload},           Unary(GetUploadOffset), Unary(GetBuild),
+    {v1::ExportBuildRequest::descriptor, ExportBuild}, Unary(ListBuilds),      Unary(DeleteBuild),
+};
+
+}  // namespace
 }  // namespace telesym

@@ -1,6 +1,7 @@
 // What a handler knows of the call that it serves, whatever the transport.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -22,6 +23,8 @@ struct Call {
 
   absl::Time deadline = absl::InfiniteFuture();
   Cancelled cancelled = [] { return false; };
+  // Gives the caller's network address.
+  std::function<std::string()> client = [] { return ""; };
 };
 
 }  // namespace telesym

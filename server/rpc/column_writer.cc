@@ -70,7 +70,7 @@ class ColumnWriter::GroupWriter {
     functions_.add_starts(record.start);
     functions_.add_sizes(record.size);
     functions_.add_declaration_lines(record.declaration_line);
-    functions_.add_marks(record.marks);
+    functions_.add_marks(record.marks & (index_format::kNearest | index_format::kFolded));
     writer_.table_size_ += kSizeOfEntry;
     writer_.function_starts_.push_back(record.start);
     return writer_.function_starts_.size() - 1;

@@ -1,4 +1,4 @@
-#include "server/rpc/functions.h"
+// The handler of FindFunction.
 
 #include "core/base/text.h"
 #include "core/index/find.h"
@@ -8,8 +8,6 @@ namespace telesym {
 namespace {
 
 constexpr size_t kMaxMatches = 10'000;
-
-}  // namespace
 
 absl::Status FindFunction(Library& library, const v1::FindFunctionRequest& request,
                           const Call& call, v1::FindFunctionResponse& response) {
@@ -50,4 +48,7 @@ absl::Status FindFunction(Library& library, const v1::FindFunctionRequest& reque
   return absl::OkStatus();
 }
 
+const MethodRegistration kMethods = {Unary(FindFunction)};
+
+}  // namespace
 }  // namespace telesym

@@ -5,8 +5,12 @@
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/impl/codegen/proto_utils.h>
+#include <grpcpp/support/method_handler.h>
+#include <grpcpp/support/sync_stream.h>
 
 #include <atomic>
+#include <deque>
 #include <future>
 #include <mutex>
 
@@ -14,14 +18,11 @@
 #include "absl/strings/numbers.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
+#include "core/base/status_macros.h"
 #include "core/base/text.h"
-#include "server/rpc/artifacts.h"
-#include "server/rpc/column_writer.h"
-#include "server/rpc/functions.h"
-#include "server/rpc/nested_writer.h"
+#include "proto/method.h"
+#include "server/rpc/method.h"
 #include "spdlog/spdlog.h"
-#include "telesym/v1/artifacts.grpc.pb.h"
-#include "telesym/v1/symbolizer.grpc.pb.h"
 
 namespace telesym {
 namespace {
@@ -39,51 +40,48 @@ grpc::Status ToGrpc(const absl::Status& status) {
 Call CallOf(const ServerContext* context) {
   const gpr_timespec deadline = gpr_convert_clock_type(context->raw_deadline(), GPR_CLOCK_REALTIME);
   return {.deadline = absl::FromUnixSeconds(deadline.tv_sec) + absl::Nanoseconds(deadline.tv_nsec),
-          .cancelled = [context] { return context->IsCancelled(); }};
+          .cancelled = [context] { return context->IsCancelled(); },
+          .client = [context] { return context->peer(); }};
 }
 
-class SymbolizerService final : public v1::SymbolizerService::Service {
+using google::protobuf::MessageLite;
+using Stream = grpc::ServerReaderWriter<MessageLite, grpc::ByteBuffer>;
+
+bool Parse(grpc::ByteBuffer& bytes, MessageLite& message) {
+  return grpc::SerializationTraits<MessageLite>::Deserialize(&bytes, &message).ok();
+}
+
+class UnaryMessages final : public Messages {
  public:
-  using Stream = grpc::ServerReaderWriter<v1::SymbolizeStreamResponse, v1::SymbolizeStreamRequest>;
+  UnaryMessages(const grpc::ByteBuffer& request, grpc::ByteBuffer& response)
+      : request_(request), response_(response) {}
 
-  explicit SymbolizerService(Library& library) : library_(library) {}
-
-  grpc::Status Symbolize(ServerContext* context, const v1::SymbolizeRequest* request,
-                         v1::SymbolizeResponse* response) override {
-    const auto modules =
-        ModuleLookup::OpenAll(library_, request->modules(), request->options(), CallOf(context));
-    return ToGrpc(modules.ok() ? WriteNested(*modules, request->options(), *response)
-                               : modules.status());
+  bool Read(MessageLite& request) override { return Parse(request_, request); }
+  bool Write(const MessageLite& response) override {
+    bool owned = false;
+    return grpc::SerializationTraits<MessageLite>::Serialize(response, &response_, &owned).ok();
   }
 
-  grpc::Status SymbolizeColumns(ServerContext* context, const v1::SymbolizeColumnsRequest* request,
-                                v1::SymbolizeColumnsResponse* response) override {
-    ColumnWriter writer;
-    return ToGrpc(Answer(context, *request, writer, *response->mutable_columns()));
+ private:
+  grpc::ByteBuffer request_;
+  grpc::ByteBuffer& response_;
+};
+
+// The two-way streams that are waiting for a request. A client may keep one open for ever, so a
+// drain cannot wait for it to close.
+class IdleStreams {
+ public:
+  bool Add(ServerContext* context) {
+    const std::lock_guard lock(mutex_);
+    return !draining_ && idle_.insert(context).second;
   }
 
-  grpc::Status SymbolizeStream(ServerContext* context, Stream* stream) override {
-    ColumnWriter writer;
-    while (BeginIdle(context)) {
-      v1::SymbolizeStreamRequest request;
-      const bool more = stream->Read(&request);
-      EndIdle(context);
-      if (!more) return grpc::Status::OK;
-      v1::SymbolizeStreamResponse response;
-      const absl::Status status = Answer(context, request, writer, *response.mutable_columns());
-      if (!status.ok()) return ToGrpc(status);
-      if (!stream->Write(response)) return grpc::Status::CANCELLED;
-    }
-    return {grpc::StatusCode::UNAVAILABLE, kDraining};
+  void Remove(ServerContext* context) {
+    const std::lock_guard lock(mutex_);
+    idle_.erase(context);
   }
 
-  grpc::Status FindFunction(ServerContext* context, const v1::FindFunctionRequest* request,
-                            v1::FindFunctionResponse* response) override {
-    return ToGrpc(telesym::FindFunction(library_, *request, CallOf(context), *response));
-  }
-
-  // A client may keep a stream open for ever, so a drain cannot wait for it to close.
-  void EndStreams() {
+  void EndAll() {
     const std::lock_guard lock(mutex_);
     draining_ = true;
     for (ServerContext* context : idle_) {
@@ -92,76 +90,89 @@ class SymbolizerService final : public v1::SymbolizerService::Service {
   }
 
  private:
-  template <typename Request>
-  absl::Status Answer(const ServerContext* context, const Request& request, ColumnWriter& writer,
-                      v1::Columns& out) {
-    ASSIGN_OR_RETURN(
-        const std::vector<ModuleLookup> modules,
-        ModuleLookup::OpenAll(library_, request.modules(), request.options(), CallOf(context)));
-    return writer.Write(modules, request.options(), out);
-  }
-
-  bool BeginIdle(ServerContext* context) {
-    const std::lock_guard lock(mutex_);
-    return !draining_ && idle_.insert(context).second;
-  }
-
-  void EndIdle(ServerContext* context) {
-    const std::lock_guard lock(mutex_);
-    idle_.erase(context);
-  }
-
-  Library& library_;
   std::mutex mutex_;
   bool draining_ = false;
   absl::flat_hash_set<ServerContext*> idle_;
 };
 
-class ArtifactService final : public v1::ArtifactService::Service {
+class StreamMessages final : public Messages {
  public:
-  explicit ArtifactService(const Artifacts& artifacts) : artifacts_(artifacts) {}
+  // `idle` is null for a stream that a drain waits for.
+  StreamMessages(ServerContext* context, Stream& stream, IdleStreams* idle)
+      : context_(context), stream_(stream), idle_(idle) {}
 
-  grpc::Status FindMissing(ServerContext* context, const v1::FindMissingRequest* request,
-                           v1::FindMissingResponse* response) override {
-    return ToGrpc(artifacts_.FindMissing(*request, CallOf(context), *response));
+  bool Read(MessageLite& request) override {
+    if (idle_ != nullptr && !idle_->Add(context_)) return End(absl::UnavailableError(kDraining));
+    grpc::ByteBuffer bytes;
+    const bool more = stream_.Read(&bytes);
+    if (idle_ != nullptr) idle_->Remove(context_);
+    return more && (Parse(bytes, request) || End(MalformedRequest(request)));
   }
+  bool Write(const MessageLite& response) override { return stream_.Write(response); }
 
-  grpc::Status Upload(ServerContext* context, grpc::ServerReader<v1::UploadRequest>* reader,
-                      v1::UploadResponse* response) override {
-    const auto read = [&](v1::UploadRequest& message) { return reader->Read(&message); };
-    return ToGrpc(artifacts_.Upload(read, CallOf(context), context->peer(), *response));
-  }
-
-  grpc::Status GetUploadOffset(ServerContext*, const v1::GetUploadOffsetRequest* request,
-                               v1::GetUploadOffsetResponse* response) override {
-    return ToGrpc(artifacts_.GetUploadOffset(*request, *response));
-  }
-
-  grpc::Status GetBuild(ServerContext* context, const v1::GetBuildRequest* request,
-                        v1::GetBuildResponse* response) override {
-    return ToGrpc(artifacts_.GetBuild(*request, CallOf(context), *response));
-  }
-
-  grpc::Status ExportBuild(ServerContext* context, const v1::ExportBuildRequest* request,
-                           grpc::ServerWriter<v1::ExportBuildResponse>* writer) override {
-    const auto write = [&](const v1::ExportBuildResponse& message) {
-      return writer->Write(message);
-    };
-    return ToGrpc(artifacts_.ExportBuild(*request, CallOf(context), write));
-  }
-
-  grpc::Status ListBuilds(ServerContext*, const v1::ListBuildsRequest* request,
-                          v1::ListBuildsResponse* response) override {
-    return ToGrpc(artifacts_.ListBuilds(*request, *response));
-  }
-
-  grpc::Status DeleteBuild(ServerContext* context, const v1::DeleteBuildRequest* request,
-                           v1::DeleteBuildResponse* response) override {
-    return ToGrpc(artifacts_.DeleteBuild(*request, context->peer(), *response));
-  }
+  // Why the requests were cut short, which the handler took for their end.
+  const absl::Status& fault() const { return fault_; }
 
  private:
-  const Artifacts artifacts_;
+  bool End(absl::Status fault) {
+    fault_ = std::move(fault);
+    return false;
+  }
+
+  ServerContext* const context_;
+  Stream& stream_;
+  IdleStreams* const idle_;
+  absl::Status fault_;
+};
+
+// Serves the table of methods, through the calls that a generated service makes.
+class Api final : public grpc::Service {
+ public:
+  explicit Api(Library& library) : library_(library) {
+    for (const Method& method : AllMethods()) {
+      const google::protobuf::MethodDescriptor& descriptor = *MethodTaking(*method.request());
+      const char* path = paths_.emplace_back(PathOf(descriptor)).c_str();
+      services_.insert(descriptor.service()->full_name());
+      if (descriptor.client_streaming() || descriptor.server_streaming()) {
+        const bool two_way = descriptor.client_streaming() && descriptor.server_streaming();
+        AddStream(path, method, two_way ? &idle_ : nullptr);
+      } else {
+        AddUnary(path, method);
+      }
+    }
+  }
+
+  const absl::flat_hash_set<std::string>& services() const { return services_; }
+  void EndStreams() { idle_.EndAll(); }
+
+ private:
+  using Entry = grpc::internal::RpcServiceMethod;
+
+  void AddUnary(const char* path, const Method& method) {
+    using Handler = grpc::internal::RpcMethodHandler<Api, grpc::ByteBuffer, grpc::ByteBuffer>;
+    const auto serve = [&method](Api* api, ServerContext* context, const grpc::ByteBuffer* request,
+                                 grpc::ByteBuffer* response) {
+      UnaryMessages messages(*request, *response);
+      return ToGrpc(method.serve(api->library_, CallOf(context), messages));
+    };
+    AddMethod(new Entry(path, Entry::NORMAL_RPC, new Handler(serve, this)));
+  }
+
+  // On the wire, a stream in one direction is a two-way stream with one message in the other.
+  void AddStream(const char* path, const Method& method, IdleStreams* idle) {
+    using Handler = grpc::internal::BidiStreamingHandler<Api, grpc::ByteBuffer, MessageLite>;
+    const auto serve = [&method, idle](Api* api, ServerContext* context, Stream* stream) {
+      StreamMessages messages(context, *stream, idle);
+      const absl::Status status = method.serve(api->library_, CallOf(context), messages);
+      return ToGrpc(messages.fault().ok() ? status : messages.fault());
+    };
+    AddMethod(new Entry(path, Entry::BIDI_STREAMING, new Handler(serve, this)));
+  }
+
+  Library& library_;
+  std::deque<std::string> paths_;
+  absl::flat_hash_set<std::string> services_;
+  IdleStreams idle_;
 };
 
 // Counts the calls that are being handled or whose replies are being written.
@@ -174,8 +185,7 @@ struct CallCounter final : grpc::Server::GlobalCallbacks {
 
 class Server final : public GrpcServer {
  public:
-  Server(Library& library, const Options& options)
-      : symbolizer_(library), artifacts_(Artifacts(library, options.max_upload_size)) {}
+  explicit Server(Library& library) : api_(library) {}
 
   absl::Status Listen(const std::string& address) {
     const size_t colon = address.rfind(':');
@@ -192,14 +202,13 @@ class Server final : public GrpcServer {
     // By default a second daemon would share the port, and take half of the calls.
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     builder.SetMaxReceiveMessageSize(kMaxMessageSize);
-    builder.RegisterService(&symbolizer_).RegisterService(&artifacts_);
+    builder.RegisterService(&api_);
     server_ = builder.BuildAndStart();
     if (!server_) {
       return absl::UnavailableError(absl::StrCat(
           "cannot listen on ", address, ": it is in use, or not this machine's; try --listen"));
     }
-    for (const char* service :
-         {v1::SymbolizerService::service_full_name(), v1::ArtifactService::service_full_name()}) {
+    for (const std::string& service : api_.services()) {
       server_->GetHealthCheckService()->SetServingStatus(service, true);
     }
     address_ = absl::StrCat(address.substr(0, colon + 1), port);
@@ -210,7 +219,7 @@ class Server final : public GrpcServer {
 
   void Drain(absl::Duration limit) override {
     server_->GetHealthCheckService()->Shutdown();
-    symbolizer_.EndStreams();
+    api_.EndStreams();
     const std::future<void> shutdown = std::async(
         std::launch::async, [&] { server_->Shutdown(absl::ToChronoTime(absl::Now() + limit)); });
     // Shutdown also waits for each client to acknowledge it, which an idle one is slow to do. So
@@ -224,8 +233,7 @@ class Server final : public GrpcServer {
   }
 
  private:
-  SymbolizerService symbolizer_;
-  ArtifactService artifacts_;
+  Api api_;
   std::unique_ptr<grpc::Server> server_;
   std::string address_;
 };
@@ -239,7 +247,7 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(Library& library,
   // Debian builds gRPC's mutexes with a deadlock detector that every lock pays for.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   grpc::Server::SetGlobalCallbacks(new CallCounter);  // gRPC owns it.
-  auto server = std::make_unique<Server>(library, options);
+  auto server = std::make_unique<Server>(library);
   RETURN_IF_ERROR(server->Listen(options.address));
   return server;
 }

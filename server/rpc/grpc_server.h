@@ -14,7 +14,6 @@ class GrpcServer {
  public:
   struct Options {
     std::string address = "127.0.0.1:7433";  // Port 0 asks for a free one.
-    uint64_t max_upload_size = uint64_t{16} << 30;
   };
 
   // Call it once in a process. `library` must outlive the server.

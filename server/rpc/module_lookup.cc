@@ -1,6 +1,7 @@
 #include "server/rpc/module_lookup.h"
 
 #include "absl/strings/str_format.h"
+#include "absl/time/clock.h"
 #include "core/base/text.h"
 #include "core/convert/conflict.h"
 
@@ -53,10 +54,6 @@ absl::Status CheckSameCode(const OpenBuild::Member& member, const OpenBuild& bui
 }
 
 }  // namespace
-
-absl::Status ReplyTooLarge() {
-  return absl::ResourceExhaustedError("the reply passes the limit of 64 MiB; send fewer addresses");
-}
 
 absl::StatusOr<ModuleId> CheckedId(const v1::Module& module) {
   const v1::AddressKind kind = module.address_kind();
@@ -226,6 +223,12 @@ absl::StatusOr<std::vector<ModuleLookup>> ModuleLookup::OpenAll(Library& library
   for (const v1::Module& module : modules) lookups.push_back(ModuleLookup(module));
   RETURN_IF_ERROR(Opener(library, options, call).Open(lookups));
   for (ModuleLookup& lookup : lookups) {
+    if (lookup.result_.status() == v1::MODULE_STATUS_NOT_FOUND) {
+      const v1::Module& module = *lookup.module_;
+      library.wanted().Count(
+          *ModuleId::Parse(module.has_library() ? module.library().id() : module.id()),
+          module.name(), module.addresses_size(), absl::Now());
+    }
     if (lookup.ok() || lookup.module_->name().empty()) continue;
     const std::string name = ValidUtf8(lookup.module_->name().substr(0, kMaxNameInMessage));
     lookup.result_.set_message(absl::StrCat(name, ": ", lookup.result_.message()));

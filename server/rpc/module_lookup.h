@@ -8,16 +8,12 @@
 
 #include "core/base/status_macros.h"
 #include "server/cache/library.h"
-#include "server/rpc/call.h"
+#include "server/rpc/method.h"
 #include "server/rpc/target.h"
 
 namespace telesym {
 
 using Modules = google::protobuf::RepeatedPtrField<v1::Module>;
-
-inline constexpr int kMaxMessageSize = 64 << 20;
-
-absl::Status ReplyTooLarge();
 
 // The module's ID, if its fields can work together.
 absl::StatusOr<ModuleId> CheckedId(const v1::Module& module);

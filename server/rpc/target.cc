@@ -43,6 +43,10 @@ v1::SymbolSource ToApi(SymbolSource source) {
       return v1::SYMBOL_SOURCE_GSYM;
     case SymbolSource::kDwarf:
       return v1::SYMBOL_SOURCE_DWARF;
+    case SymbolSource::kDex:
+      return v1::SYMBOL_SOURCE_DEX;
+    case SymbolSource::kR8Mapping:
+      return v1::SYMBOL_SOURCE_R8_MAPPING;
     default:
       return v1::SYMBOL_SOURCE_UNSPECIFIED;
   }

@@ -21,11 +21,10 @@ Fields = dict[str, Any]
 @cache
 def _messages() -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
-        run("protoc", "-Iproto", f"--python_out={folder}", *Path("proto").rglob("*.proto"))
+        sources = sorted(Path("proto").rglob("*.proto"))
+        run("protoc", "-Iproto", f"--python_out={folder}", *sources)
         sys.path.append(folder)
-        modules = [
-            importlib.import_module(f"telesym.v1.{n}_pb2") for n in ("artifacts", "symbolizer")
-        ]
+        modules = [importlib.import_module(f"telesym.v1.{path.stem}_pb2") for path in sources]
     return {name: value for module in modules for name, value in vars(module).items()}
 
 
@@ -50,10 +49,11 @@ class Api:
 
     def method(self, name: str, shape: str = "unary_unary") -> Any:
         """The method, which takes dicts and returns messages."""
-        service = "Symbolizer" if name.startswith("Symbolize") else "Artifact"
         messages = _messages()
+        services = messages[f"{name}Request"].DESCRIPTOR.file.services_by_name.values()
+        service = next(s.full_name for s in services if name in s.methods_by_name)
         return getattr(self.channel, shape)(
-            f"/telesym.v1.{service}Service/{name}",
+            f"/{service}/{name}",
             lambda fields: messages[f"{name}Request"](**fields).SerializeToString(),
             messages[f"{name}Response"].FromString,
         )

@@ -1,0 +1,84 @@
+// The handlers of FindMissing and ListWanted.
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_format.h"
+#include "absl/time/clock.h"
+#include "core/base/status_macros.h"
+#include "server/rpc/method.h"
+#include "telesym/v1/artifacts.pb.h"
+
+namespace telesym {
+namespace {
+
+constexpr int kMaxIds = 10'000;
+constexpr int kDefaultLimit = 100;
+
+// Whether uploading a file again could add to the store, by restoring or retrying its members.
+absl::StatusOr<bool> LacksMembers(const Catalog& catalog, const BuildRecord& build) {
+  for (const FileRecord& file : build.files) {
+    for (const Member& member : file.facts().members()) {
+      const absl::StatusOr<ModuleId> id = ModuleId::Parse(member.facts().id());
+      if (!id.ok()) return true;
+      const absl::StatusOr<BuildRecord> holder = catalog.Read(*id);
+      if (absl::IsUnavailable(holder.status())) return holder.status();
+      if (!holder.ok() || !holder->Holds(member.sha256())) return true;
+    }
+  }
+  return false;
+}
+
+absl::StatusOr<bool> IsMissing(const Catalog& catalog, const ModuleId& id) {
+  const absl::StatusOr<BuildRecord> build = catalog.Find(id);
+  if (absl::IsUnavailable(build.status())) return build.status();
+  if (!build.ok()) return !absl::IsFailedPrecondition(build.status());
+  if (id.kind() != ModuleId::Kind::kSha256) return false;
+  // Other files may have been given this one's digest as their ID.
+  return build->Holds(absl::BytesToHexString(id.value())) ? LacksMembers(catalog, *build) : true;
+}
+
+absl::Status FindMissing(Library& library, const v1::FindMissingRequest& request, const Call& call,
+                         v1::FindMissingResponse& response) {
+  if (request.ids_size() > kMaxIds) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("the request has more IDs than the limit of %d; split it", kMaxIds));
+  }
+  std::vector<std::pair<const std::string*, ModuleId>> absent;
+  for (const std::string& text : request.ids()) {
+    if (call.cancelled()) return absl::CancelledError("the call was cancelled");
+    ASSIGN_OR_RETURN(const ModuleId id, ModuleId::Parse(text));
+    ASSIGN_OR_RETURN(const bool missing, IsMissing(library.catalog(), id));
+    if (missing) absent.emplace_back(&text, id);
+  }
+  // Only a call that succeeds may claim, or nobody would send the build.
+  for (const auto& [text, id] : absent) {
+    const bool taken = request.claim() && !library.wanted().Claim(id, absl::Now());
+    *(taken ? response.add_claimed_ids() : response.add_missing_ids()) = *text;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ListWanted(Library& library, const v1::ListWantedRequest& request, const Call& call,
+                        v1::ListWantedResponse& response) {
+  const int64_t limit = request.limit() == 0 ? kDefaultLimit : request.limit();
+  for (const WantedBuilds::Entry& entry : library.wanted().ByCost()) {
+    if (response.builds_size() == limit) break;
+    if (call.cancelled()) return absl::CancelledError("the call was cancelled");
+    // It may have come since, and through another daemon.
+    ASSIGN_OR_RETURN(const bool missing, IsMissing(library.catalog(), entry.id));
+    if (!missing) {
+      library.wanted().Forget(entry.id);
+      continue;
+    }
+    v1::WantedBuild& build = *response.add_builds();
+    build.set_id(entry.id.ToString());
+    build.set_name(entry.name);
+    build.set_addresses(entry.addresses);
+    build.mutable_last_time()->set_seconds(absl::ToUnixSeconds(entry.last_time));
+  }
+  return absl::OkStatus();
+}
+
+const MethodRegistration kMethods = {Unary(FindMissing), Unary(ListWanted)};
+
+}  // namespace
+}  // namespace telesym

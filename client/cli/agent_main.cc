@@ -1,4 +1,4 @@
-// The `telesym-agent` program. Its commands are in agent_commands/.
+// The `telesym-agent` program. Its commands are in agent_commands/ and record/.
 
 #include "client/cli/command.h"
 
@@ -6,8 +6,9 @@ int main(int argc, char** argv) {
   return telesym::cli::RunProgram(
       {
           .name = "telesym-agent",
-          .summary = "Symbolizes running processes through a telesym daemon.",
-          .details = R"(Example:
+          .summary = "Profiles and symbolizes running processes through a telesym daemon.",
+          .details = R"(Examples:
+  telesym-agent record -o app.pb.gz -- ./app
   telesym-agent resolve --pid 4242 0x55d0c0a01139
 
 Each command has its own --help. The daemon is at --server or $TELESYM_SERVER.

@@ -31,12 +31,13 @@ struct DaemonArguments {
   std::string timeout;
 };
 
+bool ParseTime(const std::string& text, absl::Duration& time) {
+  return (absl::ParseDuration(text, &time) || absl::ParseDuration(text + "s", &time)) &&
+         time > absl::ZeroDuration();
+}
+
 absl::StatusOr<absl::Duration> ParseTimeout(const std::string& text) {
-  absl::Duration timeout;
-  if ((absl::ParseDuration(text, &timeout) || absl::ParseDuration(text + "s", &timeout)) &&
-      timeout > absl::ZeroDuration()) {
-    return timeout;
-  }
+  if (absl::Duration timeout; ParseTime(text, timeout)) return timeout;
   return absl::InvalidArgumentError(absl::StrCat(
       "--timeout: \"", text, "\" is not a time limit; write seconds, or a unit as in 500ms or 5m"));
 }
@@ -67,10 +68,12 @@ class Subcommand final : public Syntax {
     const char* variable = std::getenv("TELESYM_SERVER");
     if (variable != nullptr && *variable != '\0') daemon_.server = variable;
     if (flag) daemon_.server = arguments_.server;
+    if (daemon_.server.empty()) return absl::OkStatus();
     return About(flag ? "--server" : "TELESYM_SERVER", client::CheckAddress(daemon_.server));
   }
 
   absl::Status Run() { return command_->Run(daemon_); }
+  int exit_status() const { return command_->exit_status(); }
 
   void Flag(const char* name, bool& value, const char* help) override {
     app_.add_flag(name, value, help);
@@ -102,6 +105,14 @@ class Subcommand final : public Syntax {
         ->type_name("SIZE")
         ->default_str(absl::StrReplaceAll(ByteSize(value), {{".0 ", ""}}));
   }
+  void TimeOption(const char* name, absl::Duration& value, const char* help) override {
+    const auto parse = [name, &value](const std::string& text) {
+      if (ParseTime(text, value)) return;
+      throw CLI::ValidationError(
+          name, "\"" + text + "\" is not a time; write seconds, or a unit as in 500ms or 5m");
+    };
+    app_.add_option_function<std::string>(name, parse, help)->type_name("TIME");
+  }
   void Operand(const char* name, std::string& value, const char* help) override {
     app_.add_option(name, value, help)->type_name("")->required();
   }
@@ -113,12 +124,17 @@ class Subcommand final : public Syntax {
     uses_daemon_ = true;
     daemon_.timeout = timeout;
     app_.add_option("--server", arguments_.server,
-                    "The daemon; by default $TELESYM_SERVER, else " + daemon_.server)
+                    "The daemon; by default $TELESYM_SERVER, else " +
+                        (daemon_.server.empty() ? "none" : daemon_.server))
         ->type_name("HOST:PORT");
     app_.add_option("--timeout", arguments_.timeout,
                     "How long to wait for an answer, retries included, as in 30, 500ms or 5m")
         ->type_name("TIME")
         ->default_str(absl::FormatDuration(timeout));
+  }
+  void UseDaemonIfNamed() override {
+    daemon_.server.clear();
+    UseDaemon(daemon_.timeout);
   }
 
  private:
@@ -178,7 +194,7 @@ int RunProgram(const ProgramInfo& program, int argc, char** argv) {
     return UsageError(app, usage.message());
   }
   const absl::Status status = command.Run();
-  if (status.ok()) return EXIT_SUCCESS;
+  if (status.ok()) return command.exit_status();
   Warn(status.message());
   if (absl::IsUnavailable(status)) Note("The address comes from --server or TELESYM_SERVER.");
   return EXIT_FAILURE;

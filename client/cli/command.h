@@ -26,11 +26,15 @@ class Syntax {
   // A whole number, and a number of bytes that may have a unit. `value` is the default.
   virtual void CountOption(const char* name, uint64_t& value, const char* help) = 0;
   virtual void SizeOption(const char* name, uint64_t& value, const char* help) = 0;
+  // Seconds, or a number with a unit. It must be above zero.
+  virtual void TimeOption(const char* name, absl::Duration& value, const char* help) = 0;
   virtual void Operand(const char* name, std::string& value, const char* help) = 0;
   virtual void Operands(const char* name, Need need, std::vector<std::string>& values,
                         const char* help) = 0;
   // Adds --server and --timeout.
   virtual void UseDaemon(absl::Duration timeout = client::ClientOptions().timeout) = 0;
+  // The same for a command that can do without one. The address is empty unless the user gave it.
+  virtual void UseDaemonIfNamed() = 0;
 
  protected:
   ~Syntax() = default;
@@ -45,6 +49,8 @@ class Command {
   virtual absl::Status Prepare() { return absl::OkStatus(); }
   // `daemon` is for commands that called UseDaemon.
   virtual absl::Status Run(const client::ClientOptions& daemon) = 0;
+  // The program's exit status after Run has succeeded.
+  virtual int exit_status() const { return 0; }
 };
 
 struct CommandInfo {

@@ -70,7 +70,7 @@ Mmap ReadMmap(ByteReader& reader, uint32_t type, uint16_t flags, const Layout& l
       file.Skip(3);
       if (size <= kMaxBuildIdSize) mmap.build_id = file.Take(size);
     } else {
-      file.Skip(8);  // The device.
+      mmap.device = file.U64();
       mmap.inode = file.U64();
       mmap.generation = file.U64();
     }

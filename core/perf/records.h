@@ -41,7 +41,9 @@ struct Mmap {
   uint64_t start = 0;
   uint64_t end = 0;
   uint64_t offset = 0;
-  // A record has either a build ID or these two, which are 0 if unknown.
+  // A record has either a build ID or these three, which are 0 if unknown. The device's major
+  // number is its low half.
+  uint64_t device = 0;
   uint64_t inode = 0;
   uint64_t generation = 0;
   Bytes build_id;

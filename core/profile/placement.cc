@@ -1,0 +1,65 @@
+#include "core/profile/placement.h"
+
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+
+namespace telesym::profile {
+namespace {
+
+constexpr absl::string_view kKernelName = "[kernel.kallsyms]";
+constexpr uint64_t kKernelHalf = uint64_t{1} << 63;
+
+// perf puts the symbol's address in the offset, and starts the mapping there or, long ago, at 0.
+// Converters may leave something else in the offset: 0, the KASLR slide, or ppc64's PAGE_OFFSET.
+uint64_t KernelSymbolAddress(const pprof::Mapping& mapping) {
+  constexpr uint64_t kPpc64PageOffset = 0xc000000000000000;
+  constexpr uint64_t kMaxKernelSize = 1 << 30;
+  const uint64_t start = mapping.memory_start();
+  const uint64_t offset = mapping.file_offset();
+  const bool is_address = offset != 0 && offset != kPpc64PageOffset &&
+                          (offset >= start || start - offset < kMaxKernelSize);
+  return is_address ? offset : start;
+}
+
+// perf writes "[name]" for a module whose file it did not find.
+bool IsKernelModule(const pprof::Mapping& mapping, absl::string_view name) {
+  for (const absl::string_view suffix : {".gz", ".xz", ".zst"}) absl::ConsumeSuffix(&name, suffix);
+  return absl::EndsWith(name, ".ko") ||
+         (absl::StartsWith(name, "[") && mapping.memory_start() >= kKernelHalf);
+}
+
+}  // namespace
+
+Placement PlacementOf(const pprof::Mapping& mapping, absl::string_view filename) {
+  using enum Placement::Kind;
+  const absl::string_view name = ModuleName(filename);
+  const uint64_t start = mapping.memory_start();
+  const uint64_t limit = mapping.memory_limit();
+  const uint64_t offset = mapping.file_offset();
+  if (absl::ConsumePrefix(&filename, kKernelName)) {
+    return {kKernel, KernelSymbolAddress(mapping), filename.empty() ? "_stext" : filename};
+  }
+  if (start == 0 && offset == 0 && (limit == 0 || limit == UINT64_MAX)) return {kLinked, 0};
+  if (absl::StartsWith(name, "vmlinux") && start >= kKernelHalf &&
+      (offset == 0 || offset == start)) {
+    return {kKernel, start, "_stext"};
+  }
+  if (offset == 0 && IsKernelModule(mapping, name)) return {kLinked, start};
+  // The vDSO is a few pages, mapped whole. Some kernels give an address as its offset.
+  constexpr uint64_t kMaxVdsoSize = 1 << 20;
+  if (name == "[vdso]" && offset >= kMaxVdsoSize) return {kFile, start};
+  return {kFile, start - offset};
+}
+
+absl::string_view ModuleName(absl::string_view filename) {
+  if (absl::StartsWith(filename, kKernelName)) return kKernelName;
+  if (absl::StartsWith(filename, "[")) return filename;
+  absl::ConsumeSuffix(&filename, " (deleted)");
+  return filename.substr(filename.rfind('/') + 1);
+}
+
+bool NamesFile(absl::string_view filename) {
+  return !filename.empty() && filename[0] != '[' && filename != "//anon";
+}
+
+}  // namespace telesym::profile

@@ -34,6 +34,8 @@ perf_event_attr Dummy() {
   attr.sample_id_all = 1;
   attr.disabled = 1;
   attr.exclude_kernel = 1;
+  // Recent kernels take a chain for a look at the kernel, even if its code is not sampled.
+  attr.exclude_callchain_kernel = 1;
   attr.exclude_hv = 1;
   attr.use_clockid = 1;
   attr.clockid = CLOCK_MONOTONIC;
@@ -111,7 +113,7 @@ absl::StatusOr<Events> Events::Open(const Target& target, uint64_t frequency) {
   attr.read_format = PERF_FORMAT_LOST;
   events.counts_lost_ = Allowed(attr);
   attr = Dummy();
-  attr.exclude_kernel = 0;
+  attr.exclude_kernel = attr.exclude_callchain_kernel = 0;
   if (!Allowed(attr)) events.kernel_refusal_ = Remedy(kParanoidForKernel, kPolicy);
 
   RETURN_IF_ERROR(events.MapRings(frequency));
@@ -152,7 +154,7 @@ int Events::AttachTo(pid_t task, bool on_exec) {
   perf_event_attr sampler = watcher;
   sampler.config = PERF_COUNT_SW_CPU_CLOCK;
   sampler.sample_period = period_;
-  sampler.exclude_kernel = kernel_refusal_.empty() ? 0 : 1;
+  sampler.exclude_kernel = sampler.exclude_callchain_kernel = kernel_refusal_.empty() ? 0 : 1;
   sampler.exclude_idle = 1;
   sampler.read_format = counts_lost_ ? PERF_FORMAT_LOST : 0;
   watcher.mmap = watcher.mmap2 = watcher.comm = watcher.comm_exec = watcher.task = 1;

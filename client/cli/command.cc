@@ -86,6 +86,10 @@ class Subcommand final : public Syntax {
         ->type_name(placeholder)
         ->capture_default_str();
   }
+  void RepeatedOption(const char* name, const char* placeholder, std::vector<std::string>& values,
+                      const char* help) override {
+    app_.add_option(name, values, help)->allow_extra_args(false)->type_name(placeholder);
+  }
   void RequiredOption(const char* name, const char* placeholder, std::string& value,
                       const char* help) override {
     app_.add_option(name, value, help)->type_name(placeholder)->required();

@@ -21,6 +21,9 @@ class Syntax {
   // `value` is shown as the default unless it is empty. An empty argument is a usage error.
   virtual void Option(const char* name, const char* placeholder, std::string& value,
                       const char* help) = 0;
+  // It takes one value each time that it is given.
+  virtual void RepeatedOption(const char* name, const char* placeholder,
+                              std::vector<std::string>& values, const char* help) = 0;
   virtual void RequiredOption(const char* name, const char* placeholder, std::string& value,
                               const char* help) = 0;
   // A whole number, and a number of bytes that may have a unit. `value` is the default.

@@ -13,25 +13,6 @@
 namespace telesym::client {
 namespace {
 
-// Makes a unary call again while its response is `unfinished`, since the daemon waits for a minute
-// at most. If time runs out, the last response stands.
-template <typename Response>
-absl::StatusOr<Response> CallUntilDone(const Connection& connection, absl::string_view method,
-                                       const Message& request,
-                                       absl::FunctionRef<bool(const Response&)> unfinished) {
-  const absl::Time deadline = connection.Deadline();
-  Response response;
-  RETURN_IF_ERROR(connection.Call(method, request, response, deadline));
-  for (Backoff backoff; unfinished(response) && backoff.Pause(deadline);) {
-    Response later;
-    const absl::Status status = connection.Call(method, request, later, deadline);
-    if (absl::IsDeadlineExceeded(status)) break;
-    RETURN_IF_ERROR(status);
-    response = std::move(later);
-  }
-  return response;
-}
-
 absl::Status TryExport(const Connection& connection, const v1::ExportBuildRequest& request,
                        const File& out) {
   if (ftruncate(out.fd(), 0) != 0 || lseek(out.fd(), 0, SEEK_SET) != 0) {
@@ -69,9 +50,8 @@ absl::StatusOr<v1::FindFunctionResponse> Client::FindFunction(
     v1::FindFunctionRequest request) const {
   request.set_id(ValidUtf8(request.id()));
   request.set_name(ValidUtf8(request.name()));
-  return CallUntilDone<v1::FindFunctionResponse>(
-      *connection_, "SymbolizerService/FindFunction", request,
-      [](const v1::FindFunctionResponse& response) {
+  return connection_->CallUntilDone<v1::FindFunctionResponse>(
+      "SymbolizerService/FindFunction", request, [](const v1::FindFunctionResponse& response) {
         const v1::ModuleStatus status = response.result().status();
         return status == v1::MODULE_STATUS_PENDING || status == v1::MODULE_STATUS_UNAVAILABLE;
       });
@@ -85,8 +65,8 @@ absl::StatusOr<v1::Build> Client::GetBuild(absl::string_view id, bool wait) cons
     return wait && response.build().index().status() == v1::MODULE_STATUS_PENDING;
   };
   ASSIGN_OR_RETURN(v1::GetBuildResponse response,
-                   CallUntilDone<v1::GetBuildResponse>(*connection_, "ArtifactService/GetBuild",
-                                                       request, pending));
+                   connection_->CallUntilDone<v1::GetBuildResponse>("ArtifactService/GetBuild",
+                                                                    request, pending));
   return std::move(*response.mutable_build());
 }
 

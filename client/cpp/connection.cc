@@ -41,4 +41,13 @@ absl::Status Connection::Call(absl::string_view method, const Message& request, 
   return Retry(deadline, [&] { return transport_->Call(method, request, response, deadline); });
 }
 
+absl::Status Connection::Exchange(absl::string_view method, std::unique_ptr<Stream>& stream,
+                                  const Message& request, Message& response,
+                                  absl::Time deadline) const {
+  if (!stream) stream = transport_->Open(method, deadline);
+  if (stream->Write(request, deadline) && stream->Read(response, deadline)) return absl::OkStatus();
+  RETURN_IF_ERROR(std::exchange(stream, nullptr)->Finish(deadline));
+  return absl::UnavailableError("the daemon closed the stream");
+}
+
 }  // namespace telesym::client

@@ -8,6 +8,7 @@
 #include "absl/time/clock.h"
 #include "client/cpp/options.h"
 #include "client/cpp/transport.h"
+#include "core/base/status_macros.h"
 
 namespace telesym::client {
 
@@ -42,6 +43,29 @@ class Connection {
   // A unary call, with retries.
   absl::Status Call(absl::string_view method, const Message& request, Message& response,
                     absl::Time deadline) const;
+
+  // Makes a unary call again while its response is `unfinished`, since the daemon waits for a
+  // minute at most. If time runs out, the last response stands.
+  template <typename Response>
+  absl::StatusOr<Response> CallUntilDone(
+      absl::string_view method, const Message& request,
+      absl::FunctionRef<bool(const Response&)> unfinished) const {
+    const absl::Time deadline = Deadline();
+    Response response;
+    RETURN_IF_ERROR(Call(method, request, response, deadline));
+    for (Backoff backoff; unfinished(response) && backoff.Pause(deadline);) {
+      Response later;
+      const absl::Status status = Call(method, request, later, deadline);
+      if (absl::IsDeadlineExceeded(status)) break;
+      RETURN_IF_ERROR(status);
+      response = std::move(later);
+    }
+    return response;
+  }
+
+  // One request and its response on `stream`, which is opened if null, and made null if it fails.
+  absl::Status Exchange(absl::string_view method, std::unique_ptr<Stream>& stream,
+                        const Message& request, Message& response, absl::Time deadline) const;
 
  private:
   const std::unique_ptr<Transport> transport_;

@@ -48,15 +48,9 @@ absl::StatusOr<Reply> Session::SendOnStream(const Batch& batch) {
 }
 
 absl::Status Session::TryStream(const Batch& batch, v1::SymbolizeStreamResponse& response) {
-  if (!stream_) {
-    stream_ = connection_->transport().Open("SymbolizerService/SymbolizeStream", batch.deadline);
-    tables_.reset();
-  }
-  if (stream_->Write(batch.request, batch.deadline) && stream_->Read(response, batch.deadline)) {
-    return absl::OkStatus();
-  }
-  RETURN_IF_ERROR(std::exchange(stream_, nullptr)->Finish(batch.deadline));
-  return absl::UnavailableError("the daemon closed the stream");
+  if (!stream_) tables_.reset();
+  return connection_->Exchange("SymbolizerService/SymbolizeStream", stream_, batch.request,
+                               response, batch.deadline);
 }
 
 }  // namespace telesym::client

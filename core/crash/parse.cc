@@ -17,38 +17,23 @@ absl::StatusOr<Report> ParseText(Bytes file) {
   TextParser parser;
   size_t unreadable = 0;
   bool has_nul = false;
-  const auto read = [&](const TextLine& text) -> absl::Status {
-    if (text.number > kMaxReportLines) {
-      return absl::ResourceExhaustedError(absl::StrCat("the report has more than ", kMaxReportLines,
-                                                       " lines; send the part with the crash"));
-    }
-    has_nul = has_nul || absl::StrContains(text.text, '\0');
-    ASSIGN_OR_RETURN(const Line line, parser.Feed(text.text));
+  RETURN_IF_ERROR(FeedLines(file, parser, [&](absl::string_view text, const Line& line) {
+    has_nul = has_nul || absl::StrContains(text, '\0');
     if (line.kind == Line::Kind::kUnreadable && ++unreadable <= kMaxWarnings) {
-      report.warnings.push_back(absl::StrCat("line ", text.number, " is not read: ", line.problem));
+      report.warnings.push_back(WarningFor(line));
     }
-    return absl::OkStatus();
-  };
-  absl::Status status;
-  DecodeLines(file, [&](const TextLine& text) {
-    status = read(text);
-    return status.ok();
-  });
-  RETURN_IF_ERROR(status);
+  }));
   if (unreadable > kMaxWarnings) {
     report.warnings.push_back(absl::StrCat(unreadable - kMaxWarnings, " more lines are not read"));
   }
   report.crashes = parser.Finish();
-  if (report.crashes.empty() && has_nul) {
-    return absl::InvalidArgumentError(
-        "the report is binary but no protobuf tombstone, or is UTF-16 with no byte-order mark");
-  }
+  if (report.crashes.empty() && has_nul) return NotAReport();
   return report;
 }
 
 }  // namespace
 
-absl::StatusOr<Report> ParseReport(Bytes file) {
+absl::Status CheckReport(Bytes file) {
   if (file.size() > kMaxReportSize) {
     return absl::ResourceExhaustedError(absl::StrCat(
         "the report is larger than ", kMaxReportSize >> 20, " MiB; send the part with the crash"));
@@ -56,6 +41,39 @@ absl::StatusOr<Report> ParseReport(Bytes file) {
   if (absl::StartsWith(AsText(file), "\x1f\x8b")) {
     return absl::InvalidArgumentError("the report is compressed with gzip; unpack it first");
   }
+  return absl::OkStatus();
+}
+
+absl::Status FeedLines(Bytes text, TextParser& parser,
+                       absl::FunctionRef<void(absl::string_view, const Line&)> visit) {
+  const auto feed = [&](const TextLine& own) -> absl::Status {
+    if (own.number > kMaxReportLines) {
+      return absl::ResourceExhaustedError(absl::StrCat("the report has more than ", kMaxReportLines,
+                                                       " lines; send the part with the crash"));
+    }
+    ASSIGN_OR_RETURN(const Line line, parser.Feed(own.text));
+    visit(own.text, line);
+    return absl::OkStatus();
+  };
+  absl::Status status;
+  DecodeLines(text, [&](const TextLine& own) {
+    status = feed(own);
+    return status.ok();
+  });
+  return status;
+}
+
+std::string WarningFor(const Line& unreadable) {
+  return absl::StrCat("line ", unreadable.position.line, " is not read: ", unreadable.problem);
+}
+
+absl::Status NotAReport() {
+  return absl::InvalidArgumentError(
+      "the report is binary but no protobuf tombstone, or is UTF-16 with no byte-order mark");
+}
+
+absl::StatusOr<Report> ParseReport(Bytes file) {
+  RETURN_IF_ERROR(CheckReport(file));
   return IsProtoTombstone(file) ? ParseProtoTombstone(file) : ParseText(file);
 }
 

@@ -70,6 +70,7 @@ class TextParser::Writer {
   explicit Writer(TextParser& parser) : parser_(parser) {}
 
   uint64_t last_line() const { return last_line_; }
+  const Crash* crash() const { return builder_ ? &builder_->crash() : nullptr; }
 
   void Read(const LogLine& text, Content content, Line& line) {
     last_line_ = line.position.line;
@@ -197,7 +198,7 @@ class TextParser::Writer {
   Size size_;
 };
 
-TextParser::TextParser() = default;
+TextParser::TextParser(uint64_t lines_before) : line_number_(lines_before) {}
 TextParser::~TextParser() = default;
 
 absl::StatusOr<Line> TextParser::Feed(absl::string_view text) {
@@ -243,6 +244,22 @@ void TextParser::MakeRoomForWriter() {
       [](const auto& a, const auto& b) { return a.second->last_line() < b.second->last_line(); });
   oldest->second->Close();
   writers_.erase(oldest);
+}
+
+std::vector<const Crash*> TextParser::CrashesWithLinesAfter(uint64_t line) const {
+  std::vector<const Crash*> crashes;
+  for (const auto& [name, writer] : writers_) {
+    if (writer->last_line() > line && writer->crash() != nullptr)
+      crashes.push_back(writer->crash());
+  }
+  std::ranges::sort(crashes, {}, &Crash::first_line);
+  return crashes;
+}
+
+void TextParser::EndCrashesQuietSince(uint64_t line) {
+  for (const auto& [name, writer] : writers_) {
+    if (writer->last_line() <= line) writer->Close();
+  }
 }
 
 std::vector<Crash> TextParser::TakeFinished() {

@@ -49,12 +49,19 @@ class TextParser {
   // Past this many, the crash of the writer that has been silent longest is taken as finished.
   static constexpr size_t kMaxWriters = 256;
 
-  TextParser();
+  // The first line gets the number after `lines_before`.
+  explicit TextParser(uint64_t lines_before = 0);
   ~TextParser();
 
   // Takes the next line, decoded and without its end. Fails once the crashes not yet taken pass
   // kMaxRecords lines or kMaxReportSize bytes.
   absl::StatusOr<Line> Feed(absl::string_view text);
+
+  uint64_t line_count() const { return line_number_; }
+  // The crashes under way whose writers have a line after `line`. They last until the next call.
+  std::vector<const Crash*> CrashesWithLinesAfter(uint64_t line) const;
+  // Ends the others.
+  void EndCrashesQuietSince(uint64_t line);
 
   // The crashes that no later line can add to. Taking them lets a log go on without end.
   std::vector<Crash> TakeFinished();
@@ -70,7 +77,7 @@ class TextParser {
 
   void MakeRoomForWriter();
 
-  uint64_t line_number_ = 0;
+  uint64_t line_number_;
   // Only those with a crash or an exception under way.
   absl::flat_hash_map<std::string, std::unique_ptr<Writer>> writers_;
   std::string last_writer_;

@@ -4,21 +4,23 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
-#include "core/r8/trace_line.h"
+#include "core/base/text.h"
 
 namespace telesym::r8 {
 namespace {
 
 std::string Describe(const FrameLine& line, const SourceFrame& frame) {
-  std::string text =
-      absl::StrCat(frame.class_name, ".", frame.method, line.opening, frame.source_file);
+  std::string text = absl::StrCat(Printable(absl::StrCat(frame.class_name, ".", frame.method)),
+                                  line.opening, Printable(frame.source_file));
   if (frame.line > 0) absl::StrAppend(&text, ":", frame.line);
   return text;
 }
 
+}  // namespace
+
 // R8 tells alternatives apart by their innermost frames. It prints those, then their callers, and
 // so on outwards, leaving out what repeats at one depth.
-std::vector<std::string> Print(const FrameLine& line, std::vector<InlineChain> chains) {
+std::vector<std::string> PrintFrame(const FrameLine& line, std::vector<InlineChain> chains) {
   const auto same_top = [](const InlineChain& a, const InlineChain& b) { return a[0] == b[0]; };
   chains.erase(std::unique(chains.begin(), chains.end(), same_top), chains.end());
   size_t deepest = 0;
@@ -37,12 +39,10 @@ std::vector<std::string> Print(const FrameLine& line, std::vector<InlineChain> c
   return lines;
 }
 
-}  // namespace
-
 std::vector<std::string> TextRetracer::Next(absl::string_view line) {
   const std::optional<FrameLine> parts = ParseFrameLine(line);
   if (!parts) return {RetraceThrownClass(line)};
-  return Print(*parts, retracer_.Next(parts->frame).alternatives);
+  return PrintFrame(*parts, retracer_.Next(parts->frame).alternatives);
 }
 
 std::string TextRetracer::RetraceThrownClass(absl::string_view line) {
@@ -54,7 +54,9 @@ std::string TextRetracer::RetraceThrownClass(absl::string_view line) {
   if (thrown.empty()) return std::string(line);
   retracer_.StartStack(thrown);
   const size_t start = thrown.data() - line.data();
-  return absl::StrCat(line.substr(0, start), retracer_.OriginalClass(thrown).value_or(thrown),
+  const std::optional<absl::string_view> original = retracer_.OriginalClass(thrown);
+  if (!original) return std::string(line);
+  return absl::StrCat(line.substr(0, start), Printable(*original),
                       line.substr(start + thrown.size()));
 }
 

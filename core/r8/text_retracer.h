@@ -5,8 +5,12 @@
 #include <vector>
 
 #include "core/r8/retracer.h"
+#include "core/r8/trace_line.h"
 
 namespace telesym::r8 {
+
+// The lines that R8 prints in place of `line`, for the alternatives of its frame.
+std::vector<std::string> PrintFrame(const FrameLine& line, std::vector<InlineChain> chains);
 
 // One object serves one stream of lines, which may hold many traces among other text.
 class TextRetracer {

@@ -34,6 +34,8 @@ bool HasFileOffsets(const v1::Module& module) {
          (module.address_kind() == v1::ADDRESS_KIND_ABSOLUTE_ADDRESS && module.has_mapping());
 }
 
+}  // namespace
+
 const OpenBuild::Member* MemberAt(const OpenBuild& apk, uint64_t offset) {
   const auto after =
       std::ranges::upper_bound(apk.members, offset, {}, &OpenBuild::Member::file_offset);
@@ -42,7 +44,6 @@ const OpenBuild::Member* MemberAt(const OpenBuild& apk, uint64_t offset) {
   return offset - member.file_offset < member.size ? &member : nullptr;
 }
 
-// The library's build may have been replaced by another program with the same ID.
 absl::Status CheckSameCode(const OpenBuild::Member& member, const OpenBuild& build) {
   for (const FileFacts& stored : build.code) {
     if (const std::optional<std::string> conflict = FindConflict(member.facts, stored)) {
@@ -52,8 +53,6 @@ absl::Status CheckSameCode(const OpenBuild::Member& member, const OpenBuild& bui
   }
   return absl::OkStatus();
 }
-
-}  // namespace
 
 absl::StatusOr<ModuleId> CheckedId(const v1::Module& module) {
   const v1::AddressKind kind = module.address_kind();

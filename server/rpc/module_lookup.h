@@ -18,6 +18,11 @@ using Modules = google::protobuf::RepeatedPtrField<v1::Module>;
 // The module's ID, if its fields can work together.
 absl::StatusOr<ModuleId> CheckedId(const v1::Module& module);
 
+// The member that can be mapped at `offset`, or null.
+const OpenBuild::Member* MemberAt(const OpenBuild& apk, uint64_t offset);
+// A member's build may have been replaced by another program with the same ID.
+absl::Status CheckSameCode(const OpenBuild::Member& member, const OpenBuild& build);
+
 // One module of a request, which must outlive it.
 class ModuleLookup {
  public:

@@ -21,6 +21,8 @@ void WriteFrame(const Index& index, uint32_t function, SourcePosition position, 
   out.set_folded((record.marks & index_format::kFolded) != 0);
 }
 
+}  // namespace
+
 void WriteAddress(const Target& target, VirtualAddress address, Location location, bool with_names,
                   v1::SymbolizedAddress& out) {
   out.set_status(target.StatusOf(location));
@@ -36,8 +38,6 @@ void WriteAddress(const Target& target, VirtualAddress address, Location locatio
   out.set_function_size(function.size);
   out.set_function_offset(target.OffsetFrom(out.function_start(), address));
 }
-
-}  // namespace
 
 absl::Status WriteNested(std::span<const ModuleLookup> modules, const v1::SymbolizeOptions& options,
                          v1::SymbolizeResponse& out) {

@@ -5,11 +5,23 @@
 #include "core/convert/convert.h"
 
 namespace telesym::cli {
+namespace {
+
+absl::StatusOr<FileFacts> FactsOf(const File& file) {
+  ASSIGN_OR_RETURN(const MappedMemory memory, MappedMemory::OfFile(file));
+  return Inspect(memory.bytes());
+}
+
+}  // namespace
 
 absl::StatusOr<std::string> IdOfFile(const File& file) {
-  ASSIGN_OR_RETURN(const MappedMemory memory, MappedMemory::OfFile(file));
-  ASSIGN_OR_RETURN(const FileFacts facts, Inspect(memory.bytes()));
+  ASSIGN_OR_RETURN(const FileFacts facts, FactsOf(file));
   return facts.id();
+}
+
+bool IsMappingFile(const File& file) {
+  const absl::StatusOr<FileFacts> facts = FactsOf(file);
+  return facts.ok() && facts->format() == "mapping";
 }
 
 }  // namespace telesym::cli

@@ -10,4 +10,7 @@ namespace telesym::cli {
 
 absl::StatusOr<std::string> IdOfFile(const File& file);
 
+// Whether it is a mapping of R8 or ProGuard that the daemon would take.
+bool IsMappingFile(const File& file);
+
 }  // namespace telesym::cli

@@ -18,6 +18,10 @@ std::string ShortName(const std::string& name, absl::string_view prefix, int num
   return std::string(absl::StripPrefix(name, prefix));
 }
 
+bool HasFormat(const v1::Build& build, const char* format) {
+  return std::ranges::count(build.files(), format, &v1::BuildFile::format) != 0;
+}
+
 }  // namespace
 
 std::string Hex(uint64_t value) { return absl::StrCat("0x", absl::Hex(value)); }
@@ -77,7 +81,16 @@ std::string FileNames(const v1::Build& build) {
 }
 
 bool HasOwnCode(const v1::Build& build) {
-  return !build.supplement() && !absl::StartsWith(build.id(), "apk:");
+  return !build.supplement() && !absl::StartsWith(build.id(), "apk:") && !IsMapping(build);
+}
+
+bool IsMapping(const v1::Build& build) { return HasFormat(build, "mapping"); }
+
+bool IsDex(const v1::Build& build) { return HasFormat(build, "dex") || HasFormat(build, "vdex"); }
+
+std::string ArchitectureCell(const v1::Build& build) {
+  if (IsDex(build)) return "dex";
+  return build.architecture().empty() ? "-" : build.architecture();
 }
 
 absl::StatusOr<std::string> JsonLine(const google::protobuf::Message& message) {

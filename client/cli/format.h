@@ -36,8 +36,14 @@ std::string Name(const v1::MissingSupplements& missing);
 // For a table: the last parts of the first few files' names, and how many more there are.
 std::string FileNames(const v1::Build& build);
 
-// False for a supplement and for an APK, of which it makes no sense to ask whether they have lines.
+// False for a supplement, an APK and a mapping, of which it makes no sense to ask whether they have
+// lines.
 bool HasOwnCode(const v1::Build& build);
+bool IsMapping(const v1::Build& build);
+bool IsDex(const v1::Build& build);
+
+// For a table: the build's architecture, "dex" or "-".
+std::string ArchitectureCell(const v1::Build& build);
 
 // One line of JSON with the .proto file's field names.
 absl::StatusOr<std::string> JsonLine(const google::protobuf::Message& message);

@@ -30,12 +30,13 @@ std::string Lacks(const v1::Build& build) {
 Row ToRow(const v1::Build& build, bool with_lacks) {
   const v1::IndexSummary& index = build.index();
   const auto or_dash = [](const std::string& text) { return text.empty() ? "-" : text; };
-  Row row = {build.id(), or_dash(build.architecture())};
+  Row row = {build.id(), ArchitectureCell(build)};
   for (const bool has : {index.has_names(), index.has_lines(), index.has_inlined_frames()}) {
     const char* cell = IsIndexed(build) ? YesNo(has) : "?";
     row.emplace_back(HasOwnCode(build) ? cell : "-");
   }
   if (HasOnlyExports(index)) row[2] = "exports";
+  if (IsDex(build)) row[4] = "-";
   if (with_lacks) row.push_back(or_dash(Lacks(build)));
   row.push_back(FileNames(build));
   return row;
@@ -54,6 +55,8 @@ std::string Shortfall(const v1::Build& build, Requirement requirement) {
     return unless(false, "names but its exports");
   }
   if (requirement == Requirement::kNames) return unless(index.has_names(), "names");
+  // R8 moves a DEX file's lines and inlined frames to its mapping.
+  if (IsDex(build)) return "";
   // Without these, some lines and inlined frames are there and others are not.
   const bool partial = std::ranges::any_of(index.missing(), [](const auto& missing) {
     return missing.kind() == "dwz" || missing.kind() == "dwo";

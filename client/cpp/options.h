@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
@@ -52,6 +53,8 @@ struct UploadOptions {
   // Returns once the build is indexed, rather than once the file is durable.
   bool wait = true;
   std::function<void(const UploadProgress&)> on_progress;
+  // For a mapping: the `apk:` IDs to tie it to, beside those that it is tied to already.
+  std::vector<std::string> mapping_for;
 };
 
 }  // namespace telesym::client

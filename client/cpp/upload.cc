@@ -57,6 +57,10 @@ class Uploader {
       ASSIGN_OR_RETURN(const ModuleId id, ModuleId::Parse(options_.id));
       header_.set_id(id.ToString());
     }
+    for (const std::string& text : options_.mapping_for) {
+      ASSIGN_OR_RETURN(const ModuleId apk, ModuleId::Parse(text));
+      header_.add_mapping_for(apk.ToString());
+    }
     ASSIGN_OR_RETURN(*header_.mutable_sha256(), Digest());
     ASSIGN_OR_RETURN(v1::UploadResponse response, Store());
     for (v1::Build& build : *response.mutable_builds()) {
@@ -142,6 +146,12 @@ class Uploader {
         (build.id() != header_.id() ||
          std::ranges::count(build.files(), header_.sha256(), &v1::BuildFile::sha256) == 0)) {
       return absl::NotFoundError("the file is in another build");
+    }
+    for (const std::string& apk : header_.mapping_for()) {
+      const std::optional<ModuleId> tie = MappingTiedTo(*ModuleId::Parse(apk));
+      if (!tie || std::ranges::count(build.aliases(), tie->ToString()) == 0) {
+        return absl::NotFoundError("the mapping lacks a tie");
+      }
     }
     v1::UploadResponse response;
     // After a send, it is only the response that was lost.

@@ -19,6 +19,7 @@ using archive::ZipContents;
 using archive::ZipEntry;
 
 constexpr absl::string_view kManifest = "AndroidManifest.xml";
+constexpr absl::string_view kFirstDex = "classes.dex";
 constexpr size_t kMaxMembers = 1'000;
 // For deflated members. The APK's own size bounds the stored ones.
 constexpr uint64_t kMaxInflatedSize = uint64_t{2} << 30;
@@ -28,12 +29,13 @@ constexpr size_t kMaxNameSize = 512;
 
 // Gradle writes the manifest after the code, so a truncated APK may have only the others.
 bool OnlyAnApkHas(absl::string_view name) {
-  return name == kManifest || name == "classes.dex" || name == "resources.arsc" ||
+  return name == kManifest || name == kFirstDex || name == "resources.arsc" ||
          name == "META-INF/com/android/build/gradle/app-metadata.properties";
 }
 
-bool IsNamedLikeLibrary(const ZipEntry& entry) {
-  return absl::EndsWith(entry.name, ".so") || absl::EndsWith(entry.name, ".gsym");
+bool IsNamedLikeCode(const ZipEntry& entry) {
+  return absl::EndsWith(entry.name, ".so") || absl::EndsWith(entry.name, ".dex") ||
+         absl::EndsWith(entry.name, ".gsym");
 }
 
 struct Found {
@@ -47,7 +49,7 @@ std::optional<Found> Examine(const ZipEntry& entry) {
   const absl::StatusOr<std::string> head =
       contents.ok() ? contents->Head(kHeadSize) : contents.status();
   if (!head.ok()) {
-    return IsNamedLikeLibrary(entry) ? std::optional(Found{&entry, head.status()}) : std::nullopt;
+    return IsNamedLikeCode(entry) ? std::optional(Found{&entry, head.status()}) : std::nullopt;
   }
   if (archive::HasZipMagic(AsBytes(*head)) || !HasKnownFormat(AsBytes(*head))) return std::nullopt;
   return Found{&entry, std::move(contents)};
@@ -67,13 +69,15 @@ absl::Status Charge(uint64_t size, uint64_t& left) {
 class ApkSource final : public Source {
  public:
   explicit ApkSource(archive::ZipDirectory directory) : directory_(std::move(directory)) {
-    // If there are too many members, the libraries are the ones to keep.
-    std::ranges::stable_partition(directory_.entries, IsNamedLikeLibrary);
+    // If there are too many members, those with code are the ones to keep.
+    std::ranges::stable_partition(directory_.entries, IsNamedLikeCode);
   }
 
   FileFacts Facts() const override {
     FileFacts facts;
-    facts.set_format("apk");
+    const bool has_manifest =
+        std::ranges::count(directory_.entries, kManifest, &ZipEntry::name) != 0;
+    facts.set_format(has_manifest ? "apk" : "jar");
     const std::string digest = Sha256::Of(directory_.tail).substr(0, 16);
     if (const auto id = ModuleId::FromValue(ModuleId::Kind::kApk, digest)) {
       facts.set_id(id->ToString());
@@ -139,7 +143,8 @@ class ApkSource final : public Source {
 bool IsApk(Bytes bytes) {
   if (!archive::HasZipMagic(bytes)) return false;
   const std::optional<bool> listed = archive::ZipDirectoryLists(bytes, kManifest);
-  return listed ? *listed : std::ranges::any_of(archive::LeadingZipNames(bytes), OnlyAnApkHas);
+  if (!listed) return std::ranges::any_of(archive::LeadingZipNames(bytes), OnlyAnApkHas);
+  return *listed || archive::ZipDirectoryLists(bytes, kFirstDex).value_or(false);
 }
 
 absl::StatusOr<std::unique_ptr<Source>> OpenApk(Bytes bytes) {

@@ -5,8 +5,8 @@
 
 namespace telesym {
 
-// Whether a whole file is a ZIP with AndroidManifest.xml at its root or, if its directory is lost,
-// starts as an APK does.
+// Whether a whole file is a ZIP with AndroidManifest.xml or classes.dex at its root or, if its
+// directory is lost, starts as an APK does. Android loads a jar of DEX files as it does an APK.
 bool IsApk(Bytes bytes);
 absl::StatusOr<std::unique_ptr<Source>> OpenApk(Bytes bytes);
 

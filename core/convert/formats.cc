@@ -9,10 +9,12 @@
 #include "core/convert/apk_source.h"
 #include "core/convert/breakpad_source.h"
 #include "core/convert/convert.h"
+#include "core/convert/dex_source.h"
 #include "core/convert/elf_source.h"
 #include "core/convert/go_source.h"
 #include "core/convert/gsym_source.h"
 #include "core/convert/kallsyms_source.h"
+#include "core/convert/mapping_source.h"
 
 namespace telesym {
 namespace {
@@ -29,8 +31,11 @@ constexpr auto kFormats = std::to_array<Format>({
     {IsElf, OpenElf, OpenGoTables},
     {IsGsym, OpenGsym},
     {IsApk, OpenApk},
+    {IsDex, OpenDex},
+    {IsVdex, OpenVdex},
     {IsBreakpad, OpenBreakpad},
     {IsKallsyms, OpenKallsyms},
+    {IsMapping, OpenMapping},
 });
 
 const Format* FormatOf(Bytes bytes) {
@@ -46,7 +51,8 @@ absl::StatusOr<std::vector<std::unique_ptr<Source>>> OpenSources(Bytes bytes) {
   const Format* format = FormatOf(bytes);
   if (format == nullptr) {
     return absl::InvalidArgumentError(
-        absl::StrCat("not an ELF file, nor Gsym, APK, Breakpad or kallsyms: it starts with \"",
+        absl::StrCat("not an ELF file, nor Gsym, APK, DEX, vdex, an R8 mapping, Breakpad or "
+                     "kallsyms: it starts with \"",
                      absl::CHexEscape(AsText(bytes).substr(0, 8)), "\""));
   }
   std::vector<std::unique_ptr<Source>> sources(1);
@@ -57,6 +63,8 @@ absl::StatusOr<std::vector<std::unique_ptr<Source>>> OpenSources(Bytes bytes) {
   return sources;
 }
 
-bool HasKnownFormat(Bytes bytes) { return FormatOf(bytes) != nullptr && !IsUnlinkedObject(bytes); }
+bool HasKnownFormat(Bytes bytes) {
+  return FormatOf(bytes) != nullptr && !IsUnlinkedObject(bytes) && !IsVdexWithoutDex(bytes);
+}
 
 }  // namespace telesym

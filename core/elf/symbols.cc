@@ -5,6 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
 #include "core/elf/layout.h"
 
 namespace telesym::elf {
@@ -56,6 +57,8 @@ absl::Status AddSymbols(const ElfFile& file, const SymbolTable& table, IndexBuil
                      /*nearest=*/entry->size == 0,
                      Preference(*entry),
                      /*indirect=*/entry->type == STT_GNU_IFUNC};
+    // ART names only the first of the methods that compile to the same code.
+    if (absl::ConsumeSuffix(&symbol.name, " [DEDUPED]")) builder.MarkFolded(start);
     if (entry->size == 0 && !dynamic) {
       sizeless.push_back(symbol);
       continue;

@@ -27,6 +27,11 @@ class Builder {
 
   void StartClass(const ClassLine& line, uint64_t line_number);
   void EndClass();
+  // Forgets the members of the class that is open.
+  void DropMembers() {
+    entries_.clear();
+    subject_ = Subject::kNone;
+  }
   // Only in a class. A line that has a problem takes the rest of its inline chain with it.
   void AddMember(const MemberLine& line, uint64_t line_number);
   // Applies to the class or member added last.

@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "core/base/line_decoder.h"
+#include "core/base/sha256.h"
 #include "core/base/text.h"
 #include "core/r8/builder.h"
 #include "core/r8/metadata.h"
@@ -48,6 +49,12 @@ std::optional<absl::string_view> CommentOf(absl::string_view line) {
   return absl::StripLeadingAsciiWhitespace(line);
 }
 
+// An archive that holds a mapping uncompressed also has a few "lines" before it.
+bool MayBeTitle(absl::string_view line) {
+  return line != "!<arch>" &&
+         std::ranges::none_of(line, [](char c) { return absl::ascii_iscntrl(c) && c != '\t'; });
+}
+
 // Calls `visit` with each comment before the first class, and returns whether a class follows them.
 bool ReadHeader(Bytes head, absl::FunctionRef<void(absl::string_view, bool whole)> visit) {
   bool has_class = false;
@@ -59,10 +66,31 @@ bool ReadHeader(Bytes head, absl::FunctionRef<void(absl::string_view, bool whole
       return true;
     }
     has_class = ParseClassLine(text).has_value();
-    return !has_class && (text.empty() || ++title_lines <= kMaxTitleLines);
+    return !has_class && (text.empty() || (MayBeTitle(text) && ++title_lines <= kMaxTitleLines));
   });
   return has_class;
 }
+
+// The SHA-256 of lines as R8 writes them.
+class LineHash {
+ public:
+  void Add(absl::string_view line) {
+    line = absl::StripTrailingAsciiWhitespace(line);
+    if (line.empty()) return;
+    pending_.append(line.data(), line.size()).push_back('\n');
+    if (pending_.size() < kBatchSize) return;
+    hash_.Add(AsBytes(pending_));
+    pending_.clear();
+  }
+
+  std::string Finish() { return hash_.Add(AsBytes(pending_)).Finish(); }
+
+ private:
+  static constexpr size_t kBatchSize = 32 << 10;
+
+  Sha256 hash_;
+  std::string pending_;
+};
 
 class Compiler {
  public:
@@ -71,8 +99,13 @@ class Compiler {
   void AddLine(const TextLine& line) {
     const absl::string_view text = absl::StripAsciiWhitespace(line.text);
     if (text.empty()) return;
-    if (const std::optional<absl::string_view> comment = CommentOf(text)) {
-      if (absl::StartsWith(*comment, "{")) AddMetadata(*comment, line.number);
+    last_line_whole_ = line.whole;
+    const std::optional<absl::string_view> comment = CommentOf(text);
+    // Another mapping's header: that of the desugared library may follow the app's.
+    if (comment && absl::StartsWith(*comment, "compiler:")) CheckHash();
+    if (promise_) promise_->actual.Add(line.text);
+    if (comment) {
+      AddComment(*comment, line.number);
     } else if (const std::optional<ClassLine> names = ParseClassLine(text)) {
       builder_.StartClass(*names, line.number);
       skipping_members_ = false;
@@ -86,6 +119,10 @@ class Compiler {
       return absl::InvalidArgumentError(
           absl::StrCat("not an R8 or ProGuard mapping, since it names no class; ", warnings_[0]));
     }
+    if (!CheckHash() && !last_line_whole_) {
+      return absl::InvalidArgumentError(
+          "the mapping is truncated: it stops in mid-line, and does not match its pg_map_hash");
+    }
     std::string bytes = builder_.Finish();
     if (warning_count_ > kMaxWarnings) {
       warnings_.push_back(absl::StrCat(warning_count_ - kMaxWarnings, " more lines have problems"));
@@ -94,6 +131,35 @@ class Compiler {
   }
 
  private:
+  // A "# pg_map_hash:" comment, which covers the lines after it.
+  struct Promise {
+    std::string digest;
+    uint64_t line_number;
+    LineHash actual;
+  };
+
+  void AddComment(absl::string_view text, uint64_t line_number) {
+    if (absl::StartsWith(text, "{")) return AddMetadata(text, line_number);
+    if (!absl::ConsumePrefix(&text, "pg_map_hash: SHA-256 ")) return;
+    if (const auto id = ModuleId::Parse(absl::StrCat("sha256:", text)); id.ok()) {
+      promise_ = Promise{id->value(), line_number, {}};
+    }
+  }
+
+  bool CheckHash() {
+    std::optional<Promise> promise = std::exchange(promise_, std::nullopt);
+    if (!promise || promise->actual.Finish() == promise->digest) return true;
+    // Half of an inline chain would give wrong frames. This warning is never the one left out.
+    builder_.DropMembers();
+    warnings_.insert(warnings_.begin(),
+                     absl::StrCat("line ", promise->line_number,
+                                  ": pg_map_hash does not match, so the mapping was edited or cut "
+                                  "short; its last class keeps only its name"));
+    if (warnings_.size() > kMaxWarnings) warnings_.pop_back();
+    ++warning_count_;
+    return false;
+  }
+
   void Warn(uint64_t line_number, absl::string_view problem) {
     if (++warning_count_ > kMaxWarnings) return;
     warnings_.push_back(absl::StrCat("line ", line_number, ": ", problem));
@@ -134,6 +200,8 @@ class Compiler {
   Builder builder_;
   int major_version_ = 0;
   bool skipping_members_ = false;
+  bool last_line_whole_ = true;
+  std::optional<Promise> promise_;
   std::vector<std::string> warnings_;
   uint64_t warning_count_ = 0;
 };
@@ -160,6 +228,28 @@ std::optional<ModuleId> ReadMapId(Bytes file) {
                if (parsed.ok()) id = *parsed;
              });
   return id;
+}
+
+ModuleId ContentId(Bytes file) {
+  LineHash hash;
+  bool in_title = true;
+  ForEachLine(file, [&](const TextLine& line) {
+    if (in_title) {
+      const absl::string_view text = absl::StripAsciiWhitespace(line.text);
+      in_title = !CommentOf(text) && !ParseClassLine(text);
+    }
+    if (!in_title) hash.Add(line.text);
+    return true;
+  });
+  return ModuleId::FromValue(ModuleId::Kind::kSha256, hash.Finish()).value();
+}
+
+absl::Status CheckMapping(Bytes file) {
+  // In UTF-16 a zero follows the newline.
+  const size_t last = AsText(file).find_last_not_of('\0');
+  const bool usual = file.size() <= kMaxMappingSize && last != absl::string_view::npos &&
+                     file[last] == '\n' && ReadHeader(file, [](absl::string_view, bool) {});
+  return usual ? absl::OkStatus() : CompileMapping(file).status();
 }
 
 absl::StatusOr<CompiledMapping> CompileMapping(Bytes file) {

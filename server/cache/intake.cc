@@ -1,6 +1,7 @@
 #include "server/cache/intake.h"
 
 #include <algorithm>
+#include <set>
 
 #include "absl/strings/escaping.h"
 #include "core/base/sha256.h"
@@ -10,6 +11,20 @@
 
 namespace telesym {
 namespace {
+
+constexpr size_t kMaxTies = 256;
+
+bool IsMapping(const FileRecord& file) { return file.facts().format() == "mapping"; }
+
+// Returns whether any is new.
+bool CollectAliases(const BuildRecord& build, std::set<std::string>& aliases) {
+  const size_t known = aliases.size();
+  for (const FileRecord& file : build.files) {
+    if (!IsMapping(file)) continue;
+    aliases.insert(file.facts().aliases().begin(), file.facts().aliases().end());
+  }
+  return aliases.size() > known;
+}
 
 absl::Status SetDigest(const File& contents, FileRecord& file) {
   constexpr uint64_t kStep = 1 << 20;
@@ -30,6 +45,13 @@ absl::StatusOr<Intake::Added> Intake::Add(const File& contents, FileRecord file,
                                           const Options& options,
                                           const Cancelled& cancelled) const {
   ASSIGN_OR_RETURN(*file.mutable_facts(), workers_.Inspect(contents, options.id, cancelled));
+  if (IsMapping(file)) {
+    ASSIGN_OR_RETURN(Catalog::Change change, CommitMapping(contents, file, options, cancelled));
+    return Added{{std::move(change.after)}, change.before.Holds(file.sha256())};
+  }
+  if (!options.ties.empty()) {
+    return absl::InvalidArgumentError("it is not a mapping, so it cannot be tied to an APK");
+  }
   std::optional<File> rewritten;
   if (file.facts().needs_rewriting()) {
     ASSIGN_OR_RETURN(rewritten, Derive(contents, std::nullopt, file, options, cancelled));
@@ -79,7 +101,8 @@ absl::StatusOr<BuildRecord> Intake::AddMember(const File& contents, FileRecord& 
   ASSIGN_OR_RETURN(const File derived, Derive(contents, member.entry(), file, own, cancelled));
   member.set_sha256(file.sha256());
   *member.mutable_facts() = CodeFacts(file.facts());
-  absl::StatusOr<Catalog::Change> change = Commit(derived, file, own, cancelled);
+  const auto commit = IsMapping(file) ? &Intake::CommitMapping : &Intake::Commit;
+  absl::StatusOr<Catalog::Change> change = (this->*commit)(derived, file, own, cancelled);
   // Replacing a library's build for no reason would drop its debug files.
   if (absl::IsFailedPrecondition(change.status()) && options.replace) {
     own.replace = true;
@@ -87,6 +110,30 @@ absl::StatusOr<BuildRecord> Intake::AddMember(const File& contents, FileRecord& 
   }
   RETURN_IF_ERROR(change.status());
   return std::move(change->after);
+}
+
+// A file's new record takes the place of its old one, so it must carry the build's earlier ties.
+absl::StatusOr<Catalog::Change> Intake::CommitMapping(const File& contents, FileRecord file,
+                                                      const Options& options,
+                                                      const Cancelled& cancelled) const {
+  ASSIGN_OR_RETURN(const ModuleId id, ModuleId::Parse(file.facts().id()));
+  std::set<std::string> aliases(file.facts().aliases().begin(), file.facts().aliases().end());
+  const size_t own = aliases.size();
+  const absl::StatusOr<BuildRecord> stored = catalog_.Read(id);
+  if (absl::IsUnavailable(stored.status())) return stored.status();
+  if (stored.ok()) CollectAliases(*stored, aliases);
+  const size_t earlier = aliases.size();
+  for (const ModuleId& tie : options.ties) aliases.insert(tie.ToString());
+  if (aliases.size() > std::max(earlier, own + kMaxTies)) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("it would be tied to more APKs than the limit of ", kMaxTies));
+  }
+  // Another round restores the ties of an upload that came in between.
+  while (true) {
+    file.mutable_facts()->mutable_aliases()->Assign(aliases.begin(), aliases.end());
+    ASSIGN_OR_RETURN(Catalog::Change change, Commit(contents, file, options, cancelled));
+    if (!CollectAliases(change.before, aliases)) return change;
+  }
 }
 
 absl::StatusOr<Catalog::Change> Intake::Commit(const File& contents, FileRecord file,

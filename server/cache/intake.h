@@ -20,6 +20,8 @@ class Intake {
     bool replace = false;
     // Index each build first, and refuse the file if that fails.
     bool wait = true;
+    // For a mapping: aliases from MappingTiedTo.
+    std::vector<ModuleId> ties = {};
   };
 
   struct Added {
@@ -50,6 +52,9 @@ class Intake {
                               const Options& options, const Cancelled& cancelled) const;
   absl::StatusOr<BuildRecord> AddMember(const File& contents, FileRecord& container, int number,
                                         const Options& options, const Cancelled& cancelled) const;
+  absl::StatusOr<Catalog::Change> CommitMapping(const File& contents, FileRecord file,
+                                                const Options& options,
+                                                const Cancelled& cancelled) const;
   absl::StatusOr<Catalog::Change> Commit(const File& contents, FileRecord file,
                                          const Options& options, const Cancelled& cancelled) const;
   absl::Status TryIndexing(BuildRecord build, const FileRecord& file,

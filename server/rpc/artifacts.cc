@@ -42,6 +42,12 @@ absl::Status Receive(Library& library, const v1::UploadHeader& header, const Cal
   if (!header.id().empty()) {
     ASSIGN_OR_RETURN(options.id, ModuleId::Parse(header.id()));
   }
+  for (const std::string& text : header.mapping_for()) {
+    ASSIGN_OR_RETURN(const ModuleId apk, About("mapping_for", ModuleId::Parse(text)));
+    const std::optional<ModuleId> tie = MappingTiedTo(apk);
+    if (!tie) return absl::InvalidArgumentError("mapping_for takes only `apk:` IDs");
+    options.ties.push_back(*tie);
+  }
   FileRecord file;
   file.set_name(header.name());
   file.set_size(header.size());

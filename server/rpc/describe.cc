@@ -1,10 +1,20 @@
 #include "server/rpc/describe.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_split.h"
 #include "core/base/text.h"
 #include "server/rpc/target.h"
 
 namespace telesym {
+namespace {
+
+void AddMappingId(const FileFacts& facts, v1::Build& out) {
+  const std::string& id = facts.mapping_id();
+  if (!id.empty() && std::ranges::count(out.mapping_ids(), id) == 0) out.add_mapping_ids(id);
+}
+
+}  // namespace
 
 void Describe(const BuildRecord& build, v1::Build& out) {
   out.set_id(build.id.ToString());
@@ -21,8 +31,10 @@ void Describe(const BuildRecord& build, v1::Build& out) {
     *file.mutable_upload_time() = record.provenance().time();
     file.set_uploader(record.provenance().client());
     if (!record.facts().supplement()) out.set_supplement(false);
+    AddMappingId(record.facts(), out);
     out.clear_members();
     for (const Member& member : record.facts().members()) {
+      AddMappingId(member.facts(), out);
       v1::BuildMember& entry = *out.add_members();
       entry.set_name(member.name());
       if (member.error().empty()) entry.set_id(member.facts().id());

@@ -39,7 +39,7 @@ def test_a_truncated_apk_shows_by_its_code_and_not_by_an_archive_inside(api, tmp
     assert "bytes appended" in refusal(api, data + b"\n")
 
 
-@pytest.mark.parametrize("manifest", ["base/manifest/AndroidManifest.xml", "classes.dex"])
+@pytest.mark.parametrize("manifest", ["base/manifest/AndroidManifest.xml", "dex/classes.dex"])
 def test_other_zips_are_not_apks(api, tmp_path, library, manifest):
     with zipfile.ZipFile(tmp_path / "app.zip", "w") as archive:
         archive.writestr(manifest, b"")

@@ -11,7 +11,7 @@ namespace {
 class Id final : public Command {
  public:
   void Declare(Syntax& syntax) override {
-    syntax.Operand("FILE", path_, "A program, a library or a debug file");
+    syntax.Operand("FILE", path_, "A program, a library, a debug file, an APK or a mapping");
   }
 
   absl::Status Run(const client::ClientOptions& /*daemon*/) override {
@@ -28,7 +28,7 @@ const Registration kRegistration({
     .name = "id",
     .summary = "Print a file's module ID",
     .details = R"(The ID is the GNU build ID or, if there is none, sha256: and the file's digest.
-No daemon is needed.
+An APK's starts with apk:. No daemon is needed.
 
 Example:
   telesym id /usr/bin/ls)",

@@ -14,8 +14,7 @@ namespace {
 Row ToRow(const v1::Build& build) {
   uint64_t size = 0;
   for (const v1::BuildFile& file : build.files()) size += file.size();
-  const std::string& architecture = build.architecture();
-  return {build.id(), architecture.empty() ? "-" : architecture, ByteSize(size),
+  return {build.id(), ArchitectureCell(build), ByteSize(size),
           FileNames(build) + (build.supplement() ? " (supplement)" : "")};
 }
 

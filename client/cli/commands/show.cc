@@ -13,16 +13,19 @@
 namespace telesym::cli {
 namespace {
 
-void AddIndex(const v1::IndexSummary& index, std::vector<Row>& rows) {
+void AddIndex(const v1::Build& build, std::vector<Row>& rows) {
+  const v1::IndexSummary& index = build.index();
   rows.push_back({"Status", Name(index.status())});
   if (index.status() != v1::MODULE_STATUS_OK) return rows.push_back({"Cause", index.message()});
   const bool symbols = index.symbol_source() != v1::SYMBOL_SOURCE_UNSPECIFIED;
   const bool layout = index.layout_source() != v1::LAYOUT_SOURCE_UNSPECIFIED;
   rows.push_back({"Symbols", symbols ? Name(index.symbol_source()) : "none"});
-  rows.push_back({"Layout", layout ? Name(index.layout_source()) : "unknown"});
-  rows.push_back({"Names", YesNo(index.has_names())});
-  rows.push_back({"Lines", YesNo(index.has_lines())});
-  rows.push_back({"Inlined frames", YesNo(index.has_inlined_frames())});
+  if (!IsMapping(build)) {
+    rows.push_back({"Layout", layout ? Name(index.layout_source()) : "unknown"});
+    rows.push_back({"Names", YesNo(index.has_names())});
+    rows.push_back({"Lines", YesNo(index.has_lines())});
+    if (!IsDex(build)) rows.push_back({"Inlined frames", YesNo(index.has_inlined_frames())});
+  }
   rows.push_back({"Index size", ByteSize(index.size())});
   for (const v1::MissingSupplements& missing : index.missing()) {
     const char* label = missing.count() == 1 ? " (ID " : " (first ID ";
@@ -52,13 +55,38 @@ void AddMember(const v1::BuildMember& member, std::vector<Row>& rows) {
   rows.push_back({"Size", ByteSize(member.size())});
 }
 
-std::string Describe(const v1::Build& build) {
+// The mappings that the build's DEX code names, and the one that is tied to it.
+absl::StatusOr<std::vector<Row>> MappingRows(const client::Client& client, const v1::Build& build) {
+  std::vector<Row> rows;
+  const auto add = [&](const std::string& alias, bool tied) {
+    const absl::StatusOr<v1::Build> mapping = client.GetBuild(alias, /*wait=*/false);
+    const std::string label = tied ? "tied by --for" : alias;
+    if (mapping.ok()) {
+      rows.push_back({"Mapping", absl::StrCat(label, ", stored as ", mapping->id(), " (",
+                                              FileNames(*mapping), ")")});
+    } else if (absl::IsNotFound(mapping.status())) {
+      if (!tied) rows.push_back({"Mapping", label + ", not stored"});
+    } else if (absl::IsUnavailable(mapping.status())) {
+      return mapping.status();
+    } else {
+      rows.push_back({"Mapping", absl::StrCat(label, ": ", mapping.status().message())});
+    }
+    return absl::OkStatus();
+  };
+  for (const std::string& alias : build.mapping_ids()) RETURN_IF_ERROR(add(alias, false));
+  ASSIGN_OR_RETURN(const ModuleId id, ModuleId::Parse(build.id()));
+  if (const auto tie = MappingTiedTo(id)) RETURN_IF_ERROR(add(tie->ToString(), true));
+  return rows;
+}
+
+std::string Describe(const v1::Build& build, const std::vector<Row>& mappings) {
   std::vector<Row> rows = {{"ID", build.id()}};
   if (!build.architecture().empty()) rows.push_back({"Architecture", build.architecture()});
   for (const std::string& alias : build.aliases()) rows.push_back({"Alias", alias});
   if (build.supplement()) rows.push_back({"Supplement", "it only completes other builds"});
-  if (HasOwnCode(build) || build.index().status() != v1::MODULE_STATUS_OK) {
-    AddIndex(build.index(), rows);
+  rows.insert(rows.end(), mappings.begin(), mappings.end());
+  if (HasOwnCode(build) || IsMapping(build) || build.index().status() != v1::MODULE_STATUS_OK) {
+    AddIndex(build, rows);
   }
   for (const v1::BuildFile& file : build.files()) AddFile(file, rows);
   for (const v1::BuildMember& member : build.members()) AddMember(member, rows);
@@ -79,7 +107,10 @@ class Show final : public Command {
   absl::Status Run(const client::ClientOptions& daemon) override {
     ASSIGN_OR_RETURN(const client::Client client, client::Client::Create(daemon));
     ASSIGN_OR_RETURN(const v1::Build build, client.GetBuild(id_, !no_wait_));
-    if (!json_) return Print(Describe(build));
+    if (!json_) {
+      ASSIGN_OR_RETURN(const std::vector<Row> mappings, MappingRows(client, build));
+      return Print(Describe(build, mappings));
+    }
     ASSIGN_OR_RETURN(const std::string line, JsonLine(build));
     return Print(line);
   }

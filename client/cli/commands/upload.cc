@@ -3,6 +3,8 @@
 #include <filesystem>
 #include <optional>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 #include "client/cli/command.h"
 #include "client/cli/console.h"
 #include "client/cli/file_finder.h"
@@ -16,6 +18,19 @@
 
 namespace telesym::cli {
 namespace {
+
+// From an `apk:` ID or a path.
+absl::StatusOr<std::string> ApkId(const std::string& text) {
+  if (absl::StartsWithIgnoreCase(absl::StripLeadingAsciiWhitespace(text), "apk:")) {
+    ASSIGN_OR_RETURN(const ModuleId id, ModuleId::Parse(text));
+    return id.ToString();
+  }
+  ASSIGN_OR_RETURN(const File file, File::Open(text));
+  absl::StatusOr<std::string> id = IdOfFile(file);
+  if (id.ok() && absl::StartsWith(*id, "apk:")) return id;
+  return absl::InvalidArgumentError(absl::StrCat(
+      text, " is not an APK", id.ok() ? "" : absl::StrCat(" (", id.status().message(), ")")));
+}
 
 // Uploads what the search finds, and keeps count.
 class Sender final : public FileSink {
@@ -48,6 +63,9 @@ class Sender final : public FileSink {
 
   absl::Status Outcome() const {
     if (failed_ > 0) return absl::UnknownError(Count(failed_, "file") + " could not be uploaded");
+    if (!options_.mapping_for.empty() && !found_mapping_) {
+      return absl::NotFoundError("--for ties a mapping to an APK, and no mapping was found");
+    }
     if (uploaded_ + already_stored_ > 0) return absl::OkStatus();
     return absl::NotFoundError("no linked program, library or symbol file was found");
   }
@@ -58,6 +76,11 @@ class Sender final : public FileSink {
     client::UploadOptions options = options_;
     options.name = found.name;
     options.on_progress = [&](const client::UploadProgress& progress) { bar.Update(progress); };
+    if (!options.mapping_for.empty() && IsMappingFile(found.file)) {
+      found_mapping_ = true;
+    } else {
+      options.mapping_for.clear();
+    }
     if (options.replace) {
       // Only a build's first file replaces it, or the second would drop the first.
       ASSIGN_OR_RETURN(const std::string id,
@@ -80,6 +103,7 @@ class Sender final : public FileSink {
   size_t already_stored_ = 0;
   size_t skipped_ = 0;
   size_t failed_ = 0;
+  bool found_mapping_ = false;
 };
 
 class Upload final : public Command {
@@ -88,6 +112,7 @@ class Upload final : public Command {
     syntax.Operands("PATH", Syntax::Need::kRequired, paths_,
                     "Files, directories and archives; - for standard input");
     syntax.Option("--id", "ID", options_.id, "The build ID of a file that carries none");
+    syntax.Option("--for", "APK,...", apks_, "Tie the mapping to these APKs, each a path or an ID");
     syntax.Option("--require", "WHAT", require_,
                   "Fail unless every build ends up with names, lines or inlined");
     syntax.Flag("--no-wait", no_wait_, "Return once the files are stored, before they are indexed");
@@ -105,6 +130,10 @@ class Upload final : public Command {
     if (!options_.id.empty()) {
       ASSIGN_OR_RETURN(const ModuleId id, About("--id", ModuleId::Parse(options_.id)));
       options_.id = id.ToString();
+    }
+    for (const absl::string_view apk : absl::StrSplit(apks_, ',', absl::SkipEmpty())) {
+      ASSIGN_OR_RETURN(options_.mapping_for.emplace_back(),
+                       About("--for", ApkId(std::string(apk))));
     }
     if (require_.empty()) return absl::OkStatus();
     ASSIGN_OR_RETURN(requirement_, About("--require", ParseRequirement(require_)));
@@ -126,13 +155,25 @@ class Upload final : public Command {
     Note(sender.Summary());
     RETURN_IF_ERROR(builds.Print());
     status.Update(sender.Outcome());
+    status.Update(CheckTies(client));
     if (options_.wait) status.Update(builds.CheckIndexed());
     if (requirement_) status.Update(builds.Check(*requirement_));
     return status;
   }
 
  private:
+  absl::Status CheckTies(const client::Client& client) const {
+    for (const std::string& apk : options_.mapping_for) {
+      const std::string tie = MappingTiedTo(ModuleId::Parse(apk).value()).value().ToString();
+      const absl::Status found = client.GetBuild(tie, /*wait=*/false).status();
+      if (!absl::IsFailedPrecondition(found)) continue;
+      return About(apk + " is now tied to several mappings; delete the wrong ones", found);
+    }
+    return absl::OkStatus();
+  }
+
   std::vector<std::string> paths_;
+  std::string apks_;
   std::string require_;
   bool no_wait_ = false;
 
@@ -143,16 +184,22 @@ class Upload final : public Command {
 
 const Registration kRegistration({
     .name = "upload",
-    .summary = "Store programs, libraries, debug files and APKs",
+    .summary = "Store programs, libraries, debug files, APKs and mappings",
     .details = R"(Files with one ID are merged into one build, in any order. What the daemon already
 has is not sent again, and an interrupted upload resumes. Directories, zip and tar
 archives, .deb and .rpm packages and compressed files are searched, and files of no
 known format in them are skipped. A bad file is reported, and the rest go on.
 
+An Android App Bundle, an .apks set and native-debug-symbols.zip are such archives.
+An APK finds its R8 mapping by the marker in its DEX. If it has none, as with
+ProGuard, tie the two with --for.
+
 Examples:
   telesym upload app.debug
   telesym upload --require lines build/ app-dbgsym.deb
   telesym upload --id $KERNEL_BUILD_ID /proc/kallsyms
+  telesym upload app.apk native-debug-symbols.zip mapping.txt
+  telesym upload --for app.apk mapping.txt
   telesym upload --replace app app.debug)",
     .create = Create<Upload>,
 });

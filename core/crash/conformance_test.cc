@@ -178,6 +178,10 @@ TEST_F(ConformanceTest, ProtobufTombstone) {
   ASSERT_THAT(crash.threads, SizeIs(62));
   EXPECT_TRUE(crash.threads[0].crashed);
   EXPECT_EQ(crash.threads[0].tid, 21891);
+  // debuggerd dumps 256 bytes, from two rows of 16 before the pc's own.
+  const auto in_row = static_cast<int64_t>(std::stoull(expected[21891][0][2]) % 16);
+  EXPECT_THAT(crash.threads[0].code, ElementsAre(AllOf(Field(&CodeDump::distance, -32 - in_row),
+                                                       Field(&CodeDump::bytes, SizeIs(256)))));
   const auto text = [](uint64_t number) { return number == 0 ? "" : absl::StrCat(number); };
   size_t total = 0;
   for (const Thread& thread : crash.threads) {

@@ -1,6 +1,7 @@
 #include "core/crash/crash_builder.h"
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "core/crash/fields.h"
@@ -33,17 +34,18 @@ std::optional<uint32_t> NumberOf(const FrameLine& frame) {
 
 bool CrashBuilder::EndsAbortMessage(const Heading& heading) {
   return heading.kind == kBanner || heading.kind == kRegisters || heading.kind == kBacktrace ||
-         heading.kind == kNextThread;
+         heading.kind == kNextThread || heading.kind == kRecordStart;
 }
 
 bool CrashBuilder::Accepts(const Heading& heading) const {
-  if (in_abort_message_ && heading.kind != kBanner) return true;
+  if (in_abort_message_ && heading.kind != kBanner && heading.kind != kRecordStart) return true;
   switch (heading.kind) {
     case kBanner:
     case kDumpStart:
     case kFatalException:
     case kSanitizer:
     case kCrashlytics:
+    case kRecordStart:
       return false;
     case kFingerprint:
       return !has_frames_ && crash_.build_fingerprint.empty();
@@ -71,6 +73,7 @@ bool CrashBuilder::Restarts(const FrameLine& frame) const {
 
 bool CrashBuilder::Accepts(const FrameLine& frame) const {
   if (in_abort_message_) return true;
+  if (has_frames_ && is_record_ != (frame.shape == Shape::kRecord)) return false;
   // A backtrace with no heading may be another device's, and must not inherit this one's version.
   if (Restarts(frame)) return frame.shape == Shape::kSanitizer || unmarked_threads_;
   return !(NumberOf(frame) && !last_number_ && crash_.exception && !thread().frames.empty());
@@ -83,6 +86,8 @@ Thread& CrashBuilder::StartStack(Role role) {
   thread.role = role;
   if (role == Role::kThread) {
     own_ = current_;
+    code_ = {};
+    frame_count_ = 0;
     thread.crashed = !std::exchange(has_thread_, true) && crash_.kind != Crash::Kind::kThreadDump;
   }
   return thread;
@@ -182,6 +187,24 @@ void CrashBuilder::Add(const Heading& heading) {
       crash_.process = std::string(groups[1]);
       crash_.pid = Decimal(groups[2]);
       break;
+    case kRecordStart:
+    case kUnwindFailed:
+      // Only its last line shows that a record is whole.
+      OwnThread().unfinished = true;
+      break;
+    case kRecordEnd:
+      if (is_record_) {
+        // A log may have dropped lines.
+        const bool all = last_number_ && *last_number_ + 1 == thread().frames.size();
+        OwnThread().unfinished = !all || !absl::EqualsIgnoreCase(groups[1], "complete");
+      }
+      break;
+    case kFrameCount:
+      if (own_ && crash_.threads[*own_].frames.empty()) {
+        frame_count_ = *Decimal(groups[1]);
+        OwnThread().unfinished = frame_count_ > 0;
+      }
+      break;
     case kBanner:
     case kRegisters:
     case kDumpEnd:
@@ -206,7 +229,16 @@ void CrashBuilder::Add(FrameLine frame, const TextPosition& position) {
   if (frame.shape == Shape::kFlutter)
     std::get<NativeFrame>(frame.code).build_id = flutter_build_id_;
   has_frames_ = true;
-  crash_.threads[*current_].frames.push_back({std::move(frame.code), position});
+  Thread& thread = crash_.threads[*current_];
+  thread.frames.push_back({std::move(frame.code), position});
+  if (current_ == own_ && frame_count_ > 0) thread.unfinished = thread.frames.size() < frame_count_;
+  is_record_ = frame.shape == Shape::kRecord;
+  if (is_record_) thread.unfinished = true;
+}
+
+bool CrashBuilder::AddOther(absl::string_view message) {
+  if (crash_.kind != Crash::Kind::kNative || in_abort_message_ || !own_) return false;
+  return code_.Read(message, crash_.threads[*own_]);
 }
 
 void CrashBuilder::Add(Exception exception, Role role, absl::string_view thread_name) {

@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "core/crash/code_dump.h"
 #include "core/crash/frame_line.h"
 #include "core/crash/heading.h"
 #include "core/crash/report.h"
@@ -27,6 +28,9 @@ class CrashBuilder {
   void Add(FrameLine frame, const TextPosition& position);
   // Starts the stack of an exception: the outermost one if `role` is kThread.
   void Add(Exception exception, Thread::Role role, absl::string_view thread_name);
+
+  // Takes a line that is no frame, heading or exception. Returns whether it kept any of it.
+  bool AddOther(absl::string_view message);
 
   // An abort message runs over many lines. Adds one, after any frame or heading on it.
   void ContinueAbortMessage(absl::string_view line);
@@ -58,7 +62,11 @@ class CrashBuilder {
   std::optional<size_t> current_;
   // The number of the current stack's last numbered frame.
   std::optional<uint32_t> last_number_;
+  // These two are of the thread `own_`. The count is the one that the report gives.
+  CodeDumpReader code_;
+  uint64_t frame_count_ = 0;
   std::string flutter_build_id_;
+  bool is_record_ = false;
   bool has_frames_ = false;
   bool has_thread_ = false;
   bool in_abort_message_ = false;

@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "core/base/module_id.h"
 #include "core/base/status_macros.h"
 #include "core/crash/fields.h"
 #include "core/crash/pattern.h"
@@ -133,14 +134,40 @@ absl::StatusOr<Shape> ReadFlutter(absl::string_view text, NativeFrame& frame) {
   return component ? Shape::kFlutterComponent : Shape::kFlutter;
 }
 
+// exact|return ADDRESS ID|no-id|no-module [offset X] "PATH"
+absl::StatusOr<Shape> ReadRecord(absl::string_view text, NativeFrame& frame) {
+  frame.return_address = absl::EqualsIgnoreCase(TakeWord(text), "return");
+  const absl::string_view address = TakeWord(text);
+  const absl::string_view id = TakeWord(text);
+  const absl::string_view offset = TakeKeyword(text, "offset") ? TakeWord(text) : "";
+  if (!absl::ConsumePrefix(&text, "\"") || !absl::ConsumeSuffix(&text, "\"")) {
+    return absl::InvalidArgumentError("the frame is cut short, or its path is not in quotes");
+  }
+  ASSIGN_OR_RETURN(frame.pc, Address(address));
+  if (!offset.empty()) {
+    ASSIGN_OR_RETURN(frame.offset, Address(offset));
+  }
+  SetMapping(text, frame);
+  const bool in_module = !absl::EqualsIgnoreCase(id, "no-module");
+  frame.pc_kind = in_module ? PcKind::kVirtualAddress : PcKind::kAbsolute;
+  frame.backing = in_module ? Backing::kFile : Backing::kNone;
+  if (in_module && !absl::EqualsIgnoreCase(id, "no-id")) {
+    const auto module = ModuleId::Parse(id);
+    if (!module.ok()) return absl::InvalidArgumentError("the frame's module ID is damaged");
+    frame.build_id = module->ToString();
+  }
+  return Shape::kRecord;
+}
+
 // `body` starts with `#N` and a blank.
 absl::StatusOr<std::optional<FrameLine>> ReadNumbered(absl::string_view body) {
   absl::string_view text = body.substr(1);
   NativeFrame frame;
   frame.number = Decimal(TakeWord(text));
-  const auto read = TakeKeyword(text, "pc")    ? ReadTombstone
-                    : TakeKeyword(text, "abs") ? ReadFlutter
-                                               : ReadSanitizer;
+  const auto read = TakeKeyword(text, "pc")       ? ReadTombstone
+                    : TakeKeyword(text, "abs")    ? ReadFlutter
+                    : absl::StartsWith(text, "0") ? ReadSanitizer
+                                                  : ReadRecord;
   ASSIGN_OR_RETURN(const Shape shape, read(text, frame));
   return FrameLine{shape, body, std::move(frame)};
 }
@@ -188,7 +215,7 @@ std::optional<FrameLine> FindAt(absl::string_view message) {
 
 absl::StatusOr<std::optional<FrameLine>> FindFrame(absl::string_view message) {
   static const Pattern kNumbered(
-      R"(#\d{1,9}\s+(?:pc\s|abs\s+[\da-f]{8}|0x[\da-f]+\s+(?:\(|in\s)))");
+      R"(#\d{1,9}\s+(?:pc\s|abs\s+[\da-f]{8}|0x[\da-f]+\s+(?:\(|in\s)|(?:exact|return)\s+0x))");
   if (const auto match = kNumbered.Find(message)) {
     return ReadNumbered(message.substr((*match)[0].data() - message.data()));
   }

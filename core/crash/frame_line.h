@@ -21,6 +21,8 @@ struct FrameLine {
     kFlutterComponent,
     // `at …`, as Java and Unity write.
     kAt,
+    // Of the agent library's crash record.
+    kRecord,
   };
 
   Shape shape;

@@ -42,6 +42,10 @@ std::optional<Heading> FindHeading(absl::string_view message) {
       {kDumpTid, R"(\| sysTid=(\d+))"},
       {kFatalException, R"((?-i:\bFATAL EXCEPTION(?: IN SYSTEM PROCESS)?): (.*))"},
       {kJavaProcess, R"(\bProcess: (\S+), PID: (\d+)$)"},
+      {kRecordStart, R"(\bbegin telesym crash record, version (\d+)\b)"},
+      {kRecordEnd, R"(\bend telesym crash record, (complete|unfinished)\b)"},
+      {kFrameCount, R"((?:^|: |\] )(\d{1,9}) total frames$)"},
+      {kUnwindFailed, R"((?:^|: |\] )(?:Failed to unwind$|Unwind failed: tid = \d))"},
   };
   for (const auto& rule : kRules) {
     if (const auto groups = rule.pattern.Find(message)) return Heading{rule.kind, *groups};
@@ -59,6 +63,9 @@ std::optional<ExceptionLine> FindException(absl::string_view message) {
                    R"([\w$]+(?-i:Exception)))", kMessage);
   // The groups are the thread, the class and the message.
   static const Rule<ExceptionLine::Kind> kRules[] = {
+      // Java 8 puts no blank after the colon.
+      {kCircular, absl::StrCat(R"((?:^|[:\]]\s+)()\[CIRCULAR REFERENCE: ?((?:)", kWord, R"(\.)*)",
+                               kWord, R"()(?:: (.*?))?\]?$)")},
       {kCause, absl::StrCat(R"((?:^|[:\]]\s+)()Caused by:? )", kClass)},
       {kSuppressed, absl::StrCat(R"((?:^|[:\]]\s+)()Suppressed: )", kClass)},
       {kLikely, absl::StrCat(R"re(\bException in thread "(.*?)" )re", kClass)},

@@ -34,6 +34,10 @@ struct Heading {
     kDumpTid,         // tid
     kFatalException,  // thread
     kJavaProcess,     // process, pid
+    kRecordStart,     // version
+    kRecordEnd,       // `complete` or `unfinished`
+    kFrameCount,      // count
+    kUnwindFailed,
   };
 
   Kind kind;
@@ -47,6 +51,8 @@ struct ExceptionLine {
   enum class Kind : uint8_t {
     kCause,
     kSuppressed,
+    // Stands for a cause or a suppressed exception that the trace has already shown.
+    kCircular,
     // Labelled as an exception, or named like one.
     kLikely,
     // Any other name that a class may have, as after obfuscation.

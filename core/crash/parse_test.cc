@@ -214,6 +214,113 @@ TEST(TextTest, NoTruncationInventsALineOrACrash) {
   }
 }
 
+Thread FirstThread(absl::string_view text) { return Parse(text).crashes.at(0).threads.at(0); }
+
+TEST(RecordTest, OneThatIsCutShortIsUnfinishedAndSparesTheNext) {
+  const Thread whole = FirstThread(kRecord.text);
+  for (size_t size = kRecord.text.find("\nABI"); size < kRecord.text.size() - 1; ++size) {
+    const Report report = Parse(absl::StrCat(kRecord.text.substr(0, size), kRecord.text));
+    ASSERT_THAT(report.crashes, SizeIs(2)) << size;
+    const Thread& cut = report.crashes[0].threads.at(0);
+    EXPECT_TRUE(cut.unfinished) << size;
+    for (size_t i = 0; i < cut.frames.size(); ++i) {
+      EXPECT_EQ(cut.frames[i].code, whole.frames.at(i).code);
+    }
+    EXPECT_EQ(Describe(Report{{report.crashes[1]}, {}}), kRecord.expected);
+  }
+}
+
+TEST(RecordTest, IsUnfinishedIfItSaysSoOrLostALine) {
+  for (const auto& [from, to] : {std::pair{"complete", "unfinished"}, {"#00 exact", "dropped"}}) {
+    EXPECT_TRUE(FirstThread(absl::StrReplaceAll(kRecord.text, {{from, to}})).unfinished) << from;
+  }
+}
+
+TEST(RecordTest, EndsAtItsLastLine) {
+  TextParser parser;
+  for (const absl::string_view line : absl::StrSplit(kRecord.text, '\n')) {
+    ASSERT_TRUE(parser.Feed(line).ok());
+  }
+  EXPECT_THAT(parser.TakeFinished(), SizeIs(1));
+}
+
+TEST(RecordTest, ALaterVersionIsNamedAndNotRead) {
+  const std::string later = absl::StrReplaceAll(kRecord.text, {{"version 1", "version 12"}});
+  const Report report = Parse(absl::StrCat(later, kRecord.text, later, kTombstone.text));
+  EXPECT_EQ(Describe(report), absl::StrCat(kRecord.expected, kTombstone.expected));
+  EXPECT_THAT(
+      report.warnings,
+      ElementsAre(HasSubstr("version 12, and this telesym reads version 1"), HasSubstr("upgrade")));
+}
+
+TEST(RecordTest, ADamagedIdIsAWarning) {
+  EXPECT_THAT(Parse("#00 exact 0x10 xyz \"/a\"").warnings, ElementsAre(HasSubstr("module ID")));
+}
+
+TEST(TextTest, AStackIsUnfinishedIfTheReportSaysSo) {
+  const auto unfinished = [](absl::string_view lines) {
+    return FirstThread(absl::StrCat("pid: 1, tid: 1, name: a\n", lines)).unfinished;
+  };
+  EXPECT_FALSE(unfinished("1 total frames\nbacktrace:\n#00 pc 10 /a.so"));
+  EXPECT_TRUE(unfinished("2 total frames\nbacktrace:\n#00 pc 10 /a.so"));
+  EXPECT_TRUE(unfinished("Failed to unwind"));
+  EXPECT_TRUE(FirstThread("\"a\" sysTid=5\nUnwind failed: tid = 5: Error Invalid Map").unfinished);
+}
+
+TEST(TextTest, ACircularReferenceNamesAClassAndStartsNoStack) {
+  for (const absl::string_view text :
+       {"\t[CIRCULAR REFERENCE: a.b]", "\t[CIRCULAR REFERENCE:a.b: c.Error: [x]]",
+        "Caused by: [CIRCULAR REFERENCE: a.b: why]", "E/Tag( 5): [CIRCULAR REFERENCE: a.b"}) {
+    const Line line = TextParser().Feed(text).value();
+    EXPECT_EQ(line.kind, Line::Kind::kException) << text;
+    EXPECT_EQ(line.position.body.In(text), "a.b");
+    EXPECT_EQ(Outline(absl::StrCat(kJavaCrash.text, text)), kJavaCrash.expected);
+  }
+  EXPECT_EQ(TextParser().Feed("[CIRCULAR REFERENCE: no such class]")->kind, Line::Kind::kOther);
+}
+
+TEST(CodeTest, ReadsTaggedRowsOf64BitWordsInEachLogFormat) {
+  constexpr absl::string_view kText = R"(pid: 1, tid: 1, name: a
+    x0  0000007000001a00  x1  0000000000000001
+    lr  0000007000001a40  sp  0000007fc0000000  pc  0000007000001a2c  pst 0000000060000000
+backtrace:
+      #00 pc 0000000000001a2c  /a.so
+allocated by thread 2:
+      #00 pc 0000000000000030  /libc.so
+memory near x0 (/a.so):
+    00000070000019e0 3030303030303030 3030303030303030  0000000000000000
+memory near pc (/a.so):
+    0b00007000001a00 6867666564636261 706f6e6d6c6b6a69  abcdefghijklmnop
+    0c00007000001a10 3736353433323130 3736353433323130  0123456701234567
+memory near lr (/a.so):
+    0000007000001a20 3030303030303030 3030303030303030  0000000000000000)";
+  for (const absl::string_view format : kLogFormats) {
+    std::string log;
+    for (const std::string& line : Logged(kText, format)) log += line;
+    EXPECT_THAT(FirstThread(log).code,
+                ElementsAre(CodeDump{-0x2c, "abcdefghijklmnop0123456701234567"}))
+        << format;
+  }
+}
+
+TEST(CodeTest, ReadsRunsOf32BitWordsBetweenUnreadableOnes) {
+  const auto code = [](absl::string_view registers, absl::string_view pc, absl::string_view name) {
+    return FirstThread(absl::StrCat("pid: 1, tid: 1, name: a\n", registers, "\nbacktrace:\n#00 pc ",
+                                    pc, " /a.so\n\ncode around ", name, R"(:
+    f7000ff8 -------- -------- 64636261 68676665  ........abcdefgh
+    f7001008 6c6b6a69 -------- 706f6e6d 7473)"))
+        .code;
+  };
+  const absl::string_view arm = "ip f7001000  sp ff000000  lr f7001000  pc f7001004  cpsr 60000030";
+  EXPECT_THAT(code(arm, "1004", "pc"),
+              ElementsAre(CodeDump{-4, "abcdefghijkl"}, CodeDump{12, "mnop"}));
+  EXPECT_THAT(code("eip f7001005  ebp ff000000", "1005", "eip"),
+              ElementsAre(CodeDump{-5, "abcdefghijkl"}, CodeDump{11, "mnop"}));
+  EXPECT_THAT(code(arm, "1004", "ip"), IsEmpty());
+  EXPECT_THAT(code(arm, "1230", "pc"), IsEmpty());
+  EXPECT_THAT(code("", "1004", "pc"), IsEmpty());
+}
+
 // Protobuf's encoding, written out so that the test does not share the parser's .proto file.
 std::string Varint(uint64_t value) {
   std::string bytes;
@@ -242,6 +349,16 @@ std::string ProtoTombstone() {
 TEST(ProtoTest, GivesWhatTheTextGives) {
   EXPECT_EQ(Outline(ProtoTombstone()), kTombstone.expected);
   for (const auto& report : kReports) EXPECT_FALSE(IsProtoTombstone(AsBytes(report.text)));
+}
+
+TEST(ProtoTest, KeepsTheMemoryNearThePcAlone) {
+  const auto dump = [](const std::string& name, uint64_t address) {
+    return Put(5, Put(1, name) + Put(3, address) + Put(4, "code of " + name));
+  };
+  const std::string thread =
+      Put(4, Put(1, 0x24) + Put(2, 0x7024)) + dump("lr", 0x6ff0) + dump("pc", 0x7000);
+  EXPECT_THAT(FirstThread(Put(1, 1) + Put(16, Put(2, thread))).code,
+              ElementsAre(CodeDump{-0x24, "code of pc"}));
 }
 
 TEST(ProtoTest, ReadsArm32AndNamesThatAreNotUtf8) {
@@ -282,10 +399,26 @@ using R = PcReading;
 TEST(PcReadingTest, FollowsTheVersion) {
   const absl::string_view line = "#00 pc 120 /a.so (offset 0x3000)";
   for (int version = 6; version <= 16; ++version) {
-    EXPECT_THAT(Readings(line, version), ElementsAre(version <= 8    ? R{kMappedFileOffset, 0x3120}
-                                                     : version <= 10 ? R{kElfOffset, 0x120}
-                                                                     : R{kVirtualAddress, 0x120}));
+    std::vector<R> expected = {{kVirtualAddress, 0x120}};
+    if (version <= 10) expected.insert(expected.begin(), {kElfOffset, 0x120});
+    if (version <= 8) expected = {{kMappedFileOffset, 0x3120}};
+    EXPECT_EQ(Readings(line, version), expected) << version;
   }
+}
+
+TEST(PcReadingTest, Android8MayHaveAddedTheSegmentsAddress) {
+  EXPECT_THAT(Readings("#00 pc 120 /a.so", 8),
+              ElementsAre(R{kVirtualAddress, 0x120}, R{kElfOffset, 0x120}));
+  EXPECT_THAT(Readings("#00 pc 3120 /a.so (offset 0x3000)", 8),
+              ElementsAre(R{kMappedFileOffset, 0x6120}, R{kVirtualAddress, 0x3120}));
+  EXPECT_THAT(Readings("#00 pc 3120 /a.oat (offset 0x3000)", 8),
+              ElementsAre(R{kVirtualAddress, 0x3120}));
+}
+
+TEST(PcReadingTest, Android9MayGiveAnOffsetInTheApk) {
+  EXPECT_THAT(Readings("#00 pc 3120 /a.apk (offset 0x3000)", 9),
+              ElementsAre(R{kMappedFileOffset, 0x3120}, R{kMappedFileOffset, 0x6120},
+                          R{kVirtualAddress, 0x3120}, R{kBytecodeOffset, 0x6120}));
 }
 
 TEST(PcReadingTest, PrefersTheNewestWithoutAVersion) {

@@ -1,8 +1,43 @@
 #include "core/crash/pc_reading.h"
 
+#include <algorithm>
+
 #include "absl/strings/match.h"
 
 namespace telesym::crash {
+namespace {
+
+// Every release prints the distance from the mapping's start, plus what it knows of the ELF file.
+// `can_add` says that the frame's offset is known, and that its sum with the pc fits.
+std::vector<PcReading> NativeReadings(const NativeFrame& frame, int version, uint64_t pc,
+                                      bool can_add) {
+  using enum PcReading::Kind;
+  const PcReading linked{kVirtualAddress, pc};
+  const PcReading in_elf{kElfOffset, pc};
+  // It adds the mapping's offset in the ELF file, and the first executable segment's bias.
+  if (version >= 11) return {linked};
+  // The same, but the bias is 0 unless that segment is at offset 0.
+  const bool in_apk = absl::EndsWith(frame.path, ".apk");
+  if (version == 10 || (version == 9 && !in_apk)) return {in_elf, linked};
+
+  if (!can_add) return {};
+  const uint64_t offset = frame.offset.value_or(0);
+  const PcReading in_mapping{kMappedFileOffset, offset + pc};
+  // Android 9 looks for the ELF header only at the mapping's start. Finding none, as when a
+  // read-only segment comes first, it adds the mapping's offset in the APK.
+  if (version == 9 && offset != 0 && pc >= offset) {
+    return {{kMappedFileOffset, pc}, in_mapping, linked};
+  }
+  if (in_apk) return {in_mapping, linked};
+  // Before 9 it adds the address of a segment that starts exactly where the mapping does, if any.
+  // Those of ART's compiler always do, and lld's by default do not.
+  if (offset == 0) return {linked, in_elf};
+  if (pc < offset) return {in_mapping};
+  if (absl::EndsWith(frame.path, ".oat") || absl::EndsWith(frame.path, ".odex")) return {linked};
+  return {in_mapping, linked};
+}
+
+}  // namespace
 
 std::vector<PcReading> PcReadings(const NativeFrame& frame, std::optional<int> android_version,
                                   Architecture architecture) {
@@ -22,14 +57,14 @@ std::vector<PcReading> PcReadings(const NativeFrame& frame, std::optional<int> a
 
   std::vector<PcReading> readings;
   if (!only_bytecode) {
-    const auto may_be = [&](int first, int last) {
-      return !android_version || (first <= *android_version && *android_version <= last);
-    };
-    if (may_be(11, INT32_MAX)) readings.push_back({kVirtualAddress, pc});
-    if (may_be(9, 10)) readings.push_back({kElfOffset, pc});
-    // With no offset, this would only repeat the reading before.
-    if (may_be(0, 8) && can_add && (android_version || (offset != 0 && !named))) {
-      readings.push_back({kMappedFileOffset, offset + pc});
+    for (const int version : {11, 10, 9, 8}) {
+      if (android_version ? std::clamp(*android_version, 8, 11) != version
+                          : named && version < 10) {
+        continue;
+      }
+      for (const PcReading& reading : NativeReadings(frame, version, pc, can_add)) {
+        if (std::ranges::count(readings, reading) == 0) readings.push_back(reading);
+      }
     }
   }
   // Interpreted frames appear from Android 9.

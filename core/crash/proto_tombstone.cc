@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/base/byte_reader.h"
+#include "core/crash/code_dump.h"
 #include "core/crash/fields.h"
 #include "core/crash/tombstone.pb.h"
 
@@ -31,6 +32,7 @@ constexpr Nesting kNestings[] = {
     {Message::kHeap, wire::HeapObject::kDeallocationFieldNumber, Message::kLeaf},
     {Message::kEntry, wire::ThreadEntry::kThreadFieldNumber, Message::kThread},
     {Message::kThread, wire::Thread::kFramesFieldNumber, Message::kLeaf},
+    {Message::kThread, wire::Thread::kMemoryFieldNumber, Message::kLeaf},
 };
 
 // Counts the objects that parsing would allocate, since two bytes can ask for hundreds. Returns
@@ -104,6 +106,10 @@ std::vector<Thread> ToThreads(const wire::Tombstone& tombstone) {
   for (const wire::ThreadEntry& entry : tombstone.threads()) {
     Thread thread = ToThread(Role::kThread, entry.tid(), entry.thread().frames());
     thread.name = entry.thread().name();
+    for (const wire::MemoryDump& dump : entry.thread().memory()) {
+      if (thread.frames.empty() || !IsPcRegister(dump.register_name())) continue;
+      AddCode(entry.thread().frames(0).pc(), dump.address(), dump.content(), thread);
+    }
     thread.crashed = entry.tid() == tombstone.tid() && !std::exchange(found, true);
     const auto place = thread.crashed ? threads.begin() : threads.end();
     threads.insert(place, std::move(thread));

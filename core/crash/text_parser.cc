@@ -7,12 +7,16 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "core/crash/crash_builder.h"
+#include "core/crash/fields.h"
 #include "core/crash/frame_line.h"
 #include "core/crash/heading.h"
 #include "core/crash/log_line.h"
 
 namespace telesym::crash {
 namespace {
+
+// Of the agent library's crash record.
+constexpr uint64_t kRecordVersion = 1;
 
 // What a message is by its own text. At most one member is set.
 struct Content {
@@ -51,7 +55,7 @@ absl::StatusOr<Content> Classify(absl::string_view message) {
 bool CanStartCrash(Heading::Kind kind) {
   using enum Heading::Kind;
   return kind != kCommandLine && kind != kCause && kind != kRegisters && kind != kDumpEnd &&
-         kind != kDumpTid;
+         kind != kDumpTid && kind != kRecordEnd && kind != kFrameCount && kind != kUnwindFailed;
 }
 
 absl::Status TooMuch() {
@@ -73,6 +77,7 @@ class TextParser::Writer {
 
   void Read(const LogLine& text, Content content, Line& line) {
     last_line_ = line.position.line;
+    if (SkipsLaterRecord(content, line)) return;
     const bool quoted = builder_ && builder_->in_abort_message() &&
                         !(content.heading && CrashBuilder::EndsAbortMessage(*content.heading));
     if (content.frame) {
@@ -84,6 +89,8 @@ class TextParser::Writer {
       line.kind = Line::Kind::kException;
       line.position = PositionOf(last_line_, text.Locate(content.exception->class_name));
       if (!quoted) ReadException(*content.exception, line.position);
+    } else if (builder_ && builder_->AddOther(text.message())) {
+      Charge(text.message().size());
     }
     if (quoted) builder_->ContinueAbortMessage(text.message());
     if (quoted || line.crash != nullptr) Charge(text.message().size());
@@ -125,6 +132,26 @@ class TextParser::Writer {
     builder_.emplace(first_line);
   }
 
+  // Whether the line is of a crash record in another version, where it may mean something else.
+  bool SkipsLaterRecord(const Content& content, Line& line) {
+    using enum Heading::Kind;
+    if (!content.heading) {
+      return in_later_record_ && content.frame && content.frame->shape == FrameLine::Shape::kRecord;
+    }
+    const auto& [kind, groups] = *content.heading;
+    if (kind != kRecordStart || Decimal(groups[1]) == kRecordVersion) {
+      in_later_record_ = in_later_record_ && (kind == kAbi || kind == kIds || kind == kSignal);
+      return in_later_record_;
+    }
+    Close();
+    in_later_record_ = true;
+    line.kind = Line::Kind::kUnreadable;
+    line.problem =
+        absl::StrCat("it starts a crash record of version ", groups[1].substr(0, 20),
+                     ", and this telesym reads version ", kRecordVersion, "; upgrade telesym");
+    return true;
+  }
+
   // Tombstones and dumps are full of lines such as `uid: 0`.
   bool IsPlausible(const ExceptionLine& line) const {
     return line.kind != ExceptionLine::Kind::kPossible || absl::StrContains(line.class_name, '.') ||
@@ -144,6 +171,7 @@ class TextParser::Writer {
 
   void ReadException(const ExceptionLine& line, const TextPosition& position) {
     using enum ExceptionLine::Kind;
+    if (line.kind == kCircular) return;
     Exception exception{std::string(line.class_name), std::string(line.message), position};
     const bool likely = line.kind == kLikely;
     if (line.kind == kCause || line.kind == kSuppressed) {
@@ -176,6 +204,10 @@ class TextParser::Writer {
     }
     if (!builder_ || !builder_->Accepts(heading)) Open(last_line_);
     builder_->Add(heading);
+    if (heading.kind == Heading::Kind::kRecordEnd && !quoted) {
+      Close();
+      return;
+    }
     line.crash = &builder_->crash();
   }
 
@@ -195,6 +227,7 @@ class TextParser::Writer {
   std::optional<CrashBuilder> builder_;
   std::optional<Candidate> candidate_;
   Size size_;
+  bool in_later_record_ = false;
 };
 
 TextParser::TextParser() = default;
@@ -216,6 +249,7 @@ absl::StatusOr<Line> TextParser::Feed(absl::string_view text) {
   // logcat's `long` format, though, every message is on the line after its prefix.
   const bool resumes_file = content.ok() && content->heading && !after_bare_prefix_ &&
                             (content->heading->kind == Heading::Kind::kBanner ||
+                             content->heading->kind == Heading::Kind::kRecordStart ||
                              content->heading->kind == Heading::Kind::kNextThread);
   if (prefixed || resumes_file) last_writer_ = log_line.writer();
   after_bare_prefix_ = prefixed && log_line.message().empty();

@@ -1,5 +1,5 @@
-// Reads text reports a line at a time: tombstones, thread dumps, Java traces, and logs that hold
-// them.
+// Reads text reports a line at a time: tombstones, thread dumps, Java traces, the agent
+// library's crash records, and logs that hold them.
 #pragma once
 
 #include <cstddef>
@@ -24,9 +24,10 @@ struct Line {
     kHeading,
     kFrame,
     // Has the form of an exception's first line. Unless it is labelled as a cause or follows
-    // `FATAL EXCEPTION`, it starts a crash only if a frame follows.
+    // `FATAL EXCEPTION`, it starts a crash only if a frame follows. A `[CIRCULAR REFERENCE: …]`
+    // is one too, and adds nothing to the crash.
     kException,
-    // Too long to read, or a frame that is damaged.
+    // Too long to read, a frame that is damaged, or the start of a crash record of a later version.
     kUnreadable,
   };
 

@@ -50,6 +50,7 @@ std::string Heading(const Thread& thread) {
   Words words;
   words.Text("", kRoles[static_cast<int>(thread.role)]);
   words.Add(thread.crashed, "crashed");
+  words.Add(thread.unfinished, "unfinished");
   words.Add(!thread.name.empty(), "'", thread.name, "'");
   words.Number("tid=", thread.tid);
   if (const auto& exception = thread.exception) {
@@ -71,6 +72,7 @@ std::string Describe(const Frame& frame) {
   const auto& native = std::get<NativeFrame>(frame.code);
   words.Number("#", native.number);
   words.Add(true, absl::Hex(native.pc));
+  words.Add(native.return_address, "return");
   words.Add(native.pc_kind == PcKind::kVirtualAddress, "virtual");
   words.Add(native.pc_kind == PcKind::kAbsolute, "absolute");
   words.Add(native.backing == Backing::kNone, "nofile");

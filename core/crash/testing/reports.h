@@ -50,6 +50,13 @@ inline constexpr Example kFrameShapes[] = {
     {"#01 pc 10  [anon:dalvik-classes2.dex extracted in memory from /a/base.apk!classes2.dex] "
      "(a.b+2)",
      "#1 10 extracted /a/base.apk member=classes2.dex symbol=a.b +2"},
+    {R"(#00 exact 0x1a2c AB12 "/My App/lib"x".so")",
+     R"(#0 1a2c virtual /My App/lib"x".so id=ab12)"},
+    {R"(#01 return 0x10 no-id offset 0x4000 "/a.apk")", "#1 10 return virtual /a.apk offset=4000"},
+    {R"x(#02 return 0x10 htl:000102030405060708090a0b0c0d0e0f "/a (deleted)")x",
+     "#2 10 return virtual /a deleted id=htl:000102030405060708090a0b0c0d0e0f"},
+    {R"(#03 exact 0x10 ab12 "[vdso]")", "#3 10 virtual [vdso] id=ab12"},
+    {R"(#04 return 0x7010 no-module "/jit")", "#4 7010 return absolute nofile /jit"},
     {"at a.B$1.<init>(B.java:12)", "a.B$1 <init> 'B.java' 12"},
     {"at lib.a.add(Native Method)", "lib.a add 'Native Method'"},
     {"at a.b (Unknown Source:3)", "a b 'Unknown Source' 3"},
@@ -138,7 +145,23 @@ Caused by: java.io.IOException
   a.b e 'Native Method'
 )"};
 
+inline constexpr Example kRecord = {R"(
+begin telesym crash record, version 1
+ABI: 'arm64'
+pid: 71, tid: 72, name: Game loop
+signal 11 (SIGSEGV), code 1 (SEGV_MAPERR), fault addr 0x10
+#00 exact 0x1a2c ab12 offset 0x4000 "/app/base.apk"
+#01 return 0x20 cd34 "/libc.so"
+end telesym crash record, complete
+)",
+                                    R"(native arm64 pid=71 signal=11,SIGSEGV,SEGV_MAPERR,16
+ thread crashed 'Game loop' tid=72
+  #0 1a2c virtual /app/base.apk offset=4000 id=ab12
+  #1 20 return virtual /libc.so id=cd34
+)"};
+
 inline constexpr Example kReports[] = {
+    kRecord,
     kTombstone,
     kJavaCrash,
     {"Exception in thread \"pool 1\" a: oops\n\tat a.b(:1)\n",

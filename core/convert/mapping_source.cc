@@ -13,7 +13,10 @@ class MappingSource final : public Source {
   FileFacts Facts() const override {
     FileFacts facts;
     facts.set_format("mapping");
-    if (const auto alias = r8::ReadMapId(bytes_)) facts.add_aliases(alias->ToString());
+    if (const auto alias = r8::ReadMapId(bytes_)) {
+      facts.add_aliases(alias->ToString());
+      facts.set_mapping_id(alias->ToString());
+    }
     return facts;
   }
 

@@ -39,6 +39,17 @@ v1::CodeKind KindOf(const NativeFrame& frame, const Placement& placement) {
   return v1::CODE_KIND_NATIVE;
 }
 
+Failure WhyNoSymbol(const Placement& placement) {
+  const OpenBuild& build = *placement.build;
+  if (!IsBytecode(placement.reading)) {
+    return {v1::FRAME_STATUS_NO_SYMBOL, build.id + " has no function there; upload its symbols"};
+  }
+  // They say which parts of the file were left out, such as compact DEX.
+  const std::vector<std::string> warnings = build.index.Warnings();
+  if (!warnings.empty()) return {v1::FRAME_STATUS_UNSUPPORTED_INPUT, warnings[0]};
+  return {v1::FRAME_STATUS_NO_SYMBOL, build.id + " has no method there"};
+}
+
 void WritePlacement(const ModuleAnswer& module, Placement& placement, v1::CrashFrame& out) {
   if (placement.failure) return placement.failure->WriteTo(out);
   out.set_module_id(placement.build->id);
@@ -53,10 +64,7 @@ void WritePlacement(const ModuleAnswer& module, Placement& placement, v1::CrashF
       if (IsBytecode(placement.reading)) out.set_dex_pc(out.function_offset() / 2);
       return;
     case v1::ADDRESS_STATUS_NO_SYMBOL:
-      return Failure{
-          v1::FRAME_STATUS_NO_SYMBOL,
-          absl::StrCat(placement.build->id, " has no function there; upload its symbols")}
-          .WriteTo(out);
+      return WhyNoSymbol(placement).WriteTo(out);
     default:
       return Failure{v1::FRAME_STATUS_OUT_OF_RANGE,
                      absl::StrCat("the pc is outside the code of ", placement.build->id)}

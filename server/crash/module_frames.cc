@@ -282,6 +282,11 @@ ModuleAnswer Resolve(const Crash& crash, const ModuleFrames& module, Builds& bui
   if (std::optional<ModuleAnswer> answer = ResolveByName(crash, module, builds)) {
     return *std::move(answer);
   }
+  if (absl::EndsWith(first.path, ".vdex")) {
+    return FailAll(module, {v1::FRAME_STATUS_NO_ID,
+                            "the device made this file; upload its copy and name it with --with, "
+                            "unless it holds compact DEX, which is not read"});
+  }
   return FailAll(module, {v1::FRAME_STATUS_NO_ID,
                           "the report gives no ID; upload the file and name it with --with"});
 }

@@ -86,9 +86,9 @@ void CompareSymbol(const NativeFrame& frame, const Target& target, Placement& pl
   const std::optional<uint32_t> function =
       FunctionAt(index, frame.symbol_offset ? VirtualAddress{start} : placement.address);
   if (!function) {
-    // Only a stripped build can lack a function that the device knew.
+    // Only a stripped build, or one that was read in part, lacks a function that the device knew.
     const bool complete = index.properties().symbol_source != SymbolSource::kDynamicSymbols &&
-                          index.properties().has_names != 0;
+                          index.properties().has_names != 0 && index.Warnings().empty();
     if (complete) placement.fit = Fit::kContradicted;
     return;
   }

@@ -14,7 +14,6 @@
 #include <err.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <link.h>
 #include <linux/capability.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,6 +23,7 @@
 #include <unistd.h>
 
 #include "client/agent/telesym_agent.h"
+#include "tests/apk/run_library.h"
 
 static uint64_t addresses[64];
 static size_t count;
@@ -34,36 +34,6 @@ static void note(const void* address) {
 }
 
 static void callback(void) { note(__builtin_return_address(0)); }
-
-static char* map(char* at, size_t size, int protection, int fd, off_t offset) {
-  int flags = MAP_PRIVATE | (at != NULL ? MAP_FIXED : 0) | (fd < 0 ? MAP_ANONYMOUS : 0);
-  char* start = mmap(at, size, protection, flags, fd, offset);
-  if (start == MAP_FAILED) err(1, "mmap");
-  return start;
-}
-
-static void run(int apk, off_t start) {
-  struct {
-    ElfW(Ehdr) file;
-    ElfW(Phdr) segments[16];
-  } headers;
-  if (pread(apk, &headers, sizeof headers, start) != sizeof headers) err(1, "pread");
-  const ElfW(Phdr)* end = headers.segments + headers.file.e_phnum;
-  size_t span = 0;
-  for (const ElfW(Phdr)* segment = headers.segments; segment < end; ++segment) {
-    if (segment->p_type == PT_LOAD) span = segment->p_vaddr + segment->p_memsz;
-  }
-  char* base = map(NULL, span, PROT_NONE, -1, 0);
-  for (const ElfW(Phdr)* segment = headers.segments; segment < end; ++segment) {
-    if (segment->p_type != PT_LOAD) continue;
-    size_t slack = segment->p_vaddr % getpagesize();
-    int protection = PROT_READ | (segment->p_flags & PF_X ? PROT_EXEC : 0) |
-                     (segment->p_flags & PF_W ? PROT_WRITE : 0);
-    map(base + segment->p_vaddr - slack, segment->p_filesz + slack, protection, apk,
-        start + segment->p_offset - slack);
-  }
-  ((void (*)(void (*)(void)))(base + headers.file.e_entry))(callback);
-}
 
 static void hide(const char* path) {
   struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
@@ -97,10 +67,10 @@ int main(int argc, char** argv) {
     const char* step = strsep(&rest, "=");
     off_t offset = rest != NULL ? strtoll(rest, &rest, 0) : 0;
     if (strcmp(step, "run") == 0) {
-      run(apk, offset);
+      run_library(apk, offset, callback);
     } else if (strcmp(step, "map") == 0 && rest != NULL) {
       size_t size = strtoull(rest + 1, NULL, 0);
-      char* start = map(NULL, size, PROT_READ, apk, offset);
+      char* start = map_bytes(NULL, size, PROT_READ, apk, offset);
       note(start);
       note(start + size - 1);
     } else {

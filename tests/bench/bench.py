@@ -8,10 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.bench import corpus
+from tests.bench import android, corpus
 from tests.bench.runs import Figures, run_once, upload_large_apk
 
 RUNS = 3
+SUITES: dict[str, Callable[[Path], None]] = {"android": android.run}
 
 
 @dataclass(frozen=True)
@@ -65,22 +66,12 @@ def cell(row: str | Ratio, program: corpus.Program, figures: Figures) -> str:
     return f"{figures[row.peer] / figures[row.ours]:.1f}x{mark}"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cache", type=Path, required=True, help="holds the corpus and the peers")
-    parser.add_argument("--runs", type=int, default=RUNS, help="how many runs to take medians of")
-    parser.add_argument("names", nargs="*", help="corpus files; all by default")
-    args = parser.parse_args()
-    programs = corpus.fetch(args.cache)
-    if unknown := set(args.names) - {program.name for program in programs}:
-        parser.error(f"the corpus has no {', '.join(sorted(unknown))}")
-
+def measure_lookups(programs: list[corpus.Program], cache: Path, count: int) -> None:
     results = {}
     for program in programs:
-        if program.name in args.names or not args.names:
-            print(f"measuring {program.name}", file=sys.stderr)
-            runs = [run_once(program, args.cache / "peers/release/peers") for _ in range(args.runs)]
-            results[program] = {key: statistics.median(r[key] for r in runs) for key in runs[0]}
+        print(f"measuring {program.name}", file=sys.stderr)
+        runs = [run_once(program, cache / "peers/release/peers") for _ in range(count)]
+        results[program] = {key: statistics.median(r[key] for r in runs) for key in runs[0]}
 
     table = [["", *(program.name for program in results)], ["---"] + ["---:"] * len(results)]
     table += [[title, *(cell(row, *result) for result in results.items())] for title, row in ROWS]
@@ -88,6 +79,27 @@ def main() -> None:
         print(f"| {title:42} | " + " | ".join(f"{text:>11}" for text in cells) + " |")
     peaks = ", ".join(f"{who} {mib:.0f}" for who, mib in upload_large_apk(programs[0]).items())
     print(f"\nUploading a 1 GB APK, peak resident MiB (target: under 200): {peaks}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cache", type=Path, required=True, help="holds the corpus and the peers")
+    parser.add_argument("--runs", type=int, default=RUNS, help="how many runs to take medians of")
+    parser.add_argument(
+        "names", nargs="*", help=f"corpus files, or {', '.join(SUITES)}; all by default"
+    )
+    args = parser.parse_args()
+    programs = corpus.fetch(args.cache)
+    known = [*(program.name for program in programs), *SUITES]
+    if unknown := set(args.names) - set(known):
+        parser.error(f"{', '.join(sorted(unknown))}: choose among {', '.join(known)}")
+    names = args.names or known
+    if chosen := [program for program in programs if program.name in names]:
+        measure_lookups(chosen, args.cache, args.runs)
+    for name, suite in SUITES.items():
+        if name in names:
+            print(f"\n## {name}\n", flush=True)
+            suite(args.cache)
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ std::optional<Heading> FindHeading(absl::string_view message) {
       {kAbi, R"((?:\bABI: '|\bos: \w+ arch: )(\w+)[' ])"},
       {kCommandLine, R"(\bCmd ?line: (\S+))"},
       {kIds, R"(\bpid: (\d+), (?:ppid: \d+, )?tid: (\d+)(?:, name:? (.*?))?(?: +>>> (.*) <<<)?$)"},
-      {kSignal, R"((?:^|: |\] )signal (\d\d?) \((\w+)\), code -?\d+ \(([\w?]+)[^)]*\))"
+      {kSignal, R"((?:^|: |\] )signal (\d\d?) \((\w+)\), code (?:-?\d+ )?\(([\w?]+)[^)]*\))"
                 R"((?:, fault addr (\w+))?)"},
       {kCause, R"((?:^|: |\] )(?-i:Cause): (.*))"},
       {kRegisters, R"(^(?:x0|r0|eax|rax) +[\da-f]{8})"},

@@ -13,7 +13,10 @@ class MappingSource final : public Source {
   FileFacts Facts() const override {
     FileFacts facts;
     facts.set_format("mapping");
-    if (const auto alias = r8::ReadMapId(bytes_)) facts.add_aliases(alias->ToString());
+    if (const std::optional<ModuleId> id = r8::ReadMapId(bytes_)) {
+      facts.set_mapping_id(id->ToString());
+      facts.add_aliases(id->ToString());
+    }
     return facts;
   }
 

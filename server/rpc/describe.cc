@@ -11,7 +11,9 @@ namespace {
 
 void AddMappingId(const FileFacts& facts, v1::Build& out) {
   const std::string& id = facts.mapping_id();
-  if (!id.empty() && std::ranges::count(out.mapping_ids(), id) == 0) out.add_mapping_ids(id);
+  // Only code has segments. A mapping's ID names itself.
+  if (id.empty() || facts.code_segments().empty()) return;
+  if (std::ranges::count(out.mapping_ids(), id) == 0) out.add_mapping_ids(id);
 }
 
 }  // namespace

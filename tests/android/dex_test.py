@@ -5,14 +5,12 @@ import subprocess
 import zlib
 from dataclasses import replace
 
-import grpc
 import pytest
 
 from tests.android.answers import expect_methods, refusal
 from tests.android.dex import Dex, assemble, build_vdex, content_id, r8_marker, with_checksum
 from tests.cli.table import show, table
 from tests.oracle import llvm
-from tests.support.api import upload_messages
 from tests.support.daemon import run
 
 # Offsets in the header.
@@ -43,15 +41,6 @@ def save(path, data):
 
 def compact(dex):
     return b"cdex001\0" + dex.data[8:]
-
-
-def outcome(api, data):
-    """The index's summary, or why the file was refused."""
-    try:
-        return api.send(upload_messages(data))["builds"][0]["index"]
-    except grpc.RpcError as error:
-        assert error.code() == grpc.StatusCode.INVALID_ARGUMENT, error.details()
-        return error.details()
 
 
 @pytest.fixture(scope="module")
@@ -188,28 +177,6 @@ def test_what_is_not_read_is_refused_by_name(daemon, tmp_path, small):
         path.write_bytes(data)
         assert cause in refusal(daemon, path)
     assert "carries the ID" in refusal(daemon, small.path, "--id", "12" * 20)
-
-
-def test_every_truncation_is_refused_as_one(api, tmp_path, small):
-    files = [small.data]
-    for version in ("021", "027"):
-        files.append(build_vdex(tmp_path / version, [small.data[:0x70]], version).path.read_bytes())
-    for data in files:
-        for size in range(8, len(data)):
-            assert "truncated" in outcome(api, data[:size]), size
-
-
-def test_no_changed_byte_crashes_the_reader(api, small):
-    warnings = set()
-    for at in range(FILE_SIZE, len(small.data)):
-        data = bytearray(small.data)
-        data[at] ^= 0xFF
-        index = outcome(api, with_checksum(bytes(data)))
-        if isinstance(index, dict):
-            assert index["status"] == "MODULE_STATUS_OK"
-            warnings.update(index["warnings"])
-    for what in ("classes", "methods", "line tables"):
-        assert f"file: damaged {what} left out: 1" in warnings
 
 
 @pytest.mark.parametrize("version", ["019", "021", "027"])

@@ -31,6 +31,7 @@ def test_a_mapping_has_its_digest_for_an_id_and_its_map_id_for_an_alias(daemon, 
     assert daemon.telesym("id", release.mapping).stdout == release.mapping_id + "\n"
     build = show(daemon, f"r8:{release.map_id}")
     assert build["id"] == release.mapping_id
+    assert build["mapping_ids"] == []
     assert build["index"]["symbol_source"] == "SYMBOL_SOURCE_R8_MAPPING"
     text = daemon.telesym("show", release.mapping_id).stdout
     assert "R8_MAPPING" in text
@@ -86,7 +87,7 @@ def test_an_uncompressed_archive_does_not_pass_for_its_mapping(daemon, release, 
 def test_ties_add_up_and_survive_every_later_upload(daemon, api, release, tmp_path):
     apks = [release.deflated_apk.id, apk_id(1), apk_id(2), apk_id(3)]
     daemon.telesym("upload", PROGUARD)
-    daemon.telesym("upload", "--for", f"{release.deflated_apk.path},{apks[1]}", PROGUARD)
+    daemon.telesym("upload", "--for", release.deflated_apk.path, "--for", apks[1], PROGUARD)
     daemon.telesym("upload", "--for", apks[2].upper(), PROGUARD)
     assert "1 already stored" in daemon.telesym("upload", "--for", apks[1], PROGUARD).stderr
     api.upload(PROGUARD)

@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <optional>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_split.h"
 #include "client/cli/command.h"
 #include "client/cli/console.h"
 #include "client/cli/file_finder.h"
@@ -112,7 +112,8 @@ class Upload final : public Command {
     syntax.Operands("PATH", Syntax::Need::kRequired, paths_,
                     "Files, directories and archives; - for standard input");
     syntax.Option("--id", "ID", options_.id, "The build ID of a file that carries none");
-    syntax.Option("--for", "APK,...", apks_, "Tie the mapping to these APKs, each a path or an ID");
+    syntax.RepeatedOption("--for", "APK", apks_,
+                          "Tie the mapping to this APK, a path or an ID; may be repeated");
     syntax.Option("--require", "WHAT", require_,
                   "Fail unless every build ends up with names, lines or inlined");
     syntax.Flag("--no-wait", no_wait_, "Return once the files are stored, before they are indexed");
@@ -131,9 +132,8 @@ class Upload final : public Command {
       ASSIGN_OR_RETURN(const ModuleId id, About("--id", ModuleId::Parse(options_.id)));
       options_.id = id.ToString();
     }
-    for (const absl::string_view apk : absl::StrSplit(apks_, ',', absl::SkipEmpty())) {
-      ASSIGN_OR_RETURN(options_.mapping_for.emplace_back(),
-                       About("--for", ApkId(std::string(apk))));
+    for (const std::string& apk : apks_) {
+      ASSIGN_OR_RETURN(options_.mapping_for.emplace_back(), About("--for", ApkId(apk)));
     }
     if (require_.empty()) return absl::OkStatus();
     ASSIGN_OR_RETURN(requirement_, About("--require", ParseRequirement(require_)));
@@ -173,7 +173,7 @@ class Upload final : public Command {
   }
 
   std::vector<std::string> paths_;
-  std::string apks_;
+  std::vector<std::string> apks_;
   std::string require_;
   bool no_wait_ = false;
 

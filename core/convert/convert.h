@@ -16,7 +16,7 @@
 namespace telesym {
 
 // Part of each stored index's name. Raise it whenever the same files would give other bytes.
-inline constexpr int kConverterVersion = 1;
+inline constexpr int kConverterVersion = 2;
 
 // Every format but APK shows in this many leading bytes.
 inline constexpr size_t kHeadSize = 4096;

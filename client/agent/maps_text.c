@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "client/agent/array.h"
+#include "client/agent/maps_line.h"
 
 enum { kReadSize = 16384 };
 
@@ -33,36 +34,6 @@ static telesym_error read_all(int fd, char** text) {
   ssize_t got = TEMP_FAILURE_RETRY(pread(fd, &first, 1, 0));
   if (got < 0) return telesym_error_from_errno(errno);
   return got == 0 ? TELESYM_ERROR_NO_PROCESS : TELESYM_OK;
-}
-
-static bool take_number(char** cursor, unsigned base, char terminator, uint64_t* value) {
-  char* at = *cursor;
-  for (*value = 0; *at != terminator; ++at) {
-    unsigned digit = base;
-    if (*at >= '0' && *at <= '9') digit = (unsigned)(*at - '0');
-    if (*at >= 'a' && *at <= 'f') digit = (unsigned)(*at - 'a') + 10;
-    if (digit >= base) return false;
-    *value = *value * base + digit;
-  }
-  *cursor = at + 1;
-  return true;
-}
-
-// A line is "start-end perms offset major:minor inode ", then padding and the name, if any.
-// Returns the name, or NULL if the line has another shape.
-static char* parse_line(char* line, telesym_mapping* mapping) {
-  uint64_t major;
-  uint64_t minor;
-  if (!take_number(&line, 16, '-', &mapping->start)) return NULL;
-  if (!take_number(&line, 16, ' ', &mapping->end)) return NULL;
-  line += strcspn(line, " ");
-  if (*line++ != ' ') return NULL;
-  if (!take_number(&line, 16, ' ', &mapping->file_offset)) return NULL;
-  if (!take_number(&line, 16, ':', &major) || !take_number(&line, 16, ' ', &minor)) return NULL;
-  if (!take_number(&line, 10, ' ', &mapping->inode)) return NULL;
-  mapping->device_major = (uint32_t)major;
-  mapping->device_minor = (uint32_t)minor;
-  return line + strspn(line, " ");
 }
 
 // The kernel writes a newline as \012 but does not escape a backslash, so the text is ambiguous.
@@ -113,7 +84,8 @@ telesym_error telesym_maps_text_read(const telesym_process* process, int fd,
   char* rest = snapshot->text;
   while (error == TELESYM_OK && rest != NULL && *rest != '\0') {
     telesym_mapping mapping;
-    char* name = parse_line(strsep(&rest, "\n"), &mapping);
+    const char* permissions;
+    char* name = telesym_maps_line_parse(strsep(&rest, "\n"), &mapping, &permissions);
     if (name == NULL) {
       errno = EBADMSG;
       return TELESYM_ERROR_SYSTEM;

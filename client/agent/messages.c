@@ -7,7 +7,8 @@ const char* telesym_error_message(telesym_error error) {
     case TELESYM_OK:
       return "no error";
     case TELESYM_ERROR_INVALID_ARGUMENT:
-      return "invalid argument; check the PID, the pointers, the address kind and the flags";
+      return "invalid argument; check the PID, the pointers, the address kind, the flags and the "
+             "file descriptor";
     case TELESYM_ERROR_NO_PROCESS:
       return "no such process; check the PID, and that it has not exited and is not a kernel "
              "thread";

@@ -3,9 +3,9 @@
 #include <elf.h>
 #include <stdlib.h>
 
+#include "client/agent/head_tail.h"
 #include "client/agent/mapped_file.h"
 #include "client/agent/mapped_memory.h"
-#include "client/agent/sha256.h"
 #include "client/agent/zip_id.h"
 
 static bool starts_with(const char* text, const char* prefix) {
@@ -48,20 +48,11 @@ static telesym_error read_headers(telesym_reader reader, telesym_module* module)
   return error;
 }
 
-// OpenTelemetry's file ID. In a short file, head and tail overlap.
 static bool hash_head_tail_length(const telesym_mapped_file* file, telesym_module* module) {
-  uint8_t part[4096];
-  size_t size = file->size < sizeof part ? (size_t)file->size : sizeof part;
-  telesym_sha256 hash;
-  telesym_sha256_start(&hash);
-  if (!telesym_read_at(file->fd, 0, part, size)) return false;
-  telesym_sha256_add(&hash, part, size);
-  if (!telesym_read_at(file->fd, file->size - size, part, size)) return false;
-  telesym_sha256_add(&hash, part, size);
-  telesym_sha256_add_big_endian(&hash, file->size);
+  uint8_t part[kTelesymHeadSize];
   uint8_t digest[32];
-  telesym_sha256_finish(&hash, digest);
-  set_id(module->id, "htl:", digest, 16);
+  if (!telesym_head_tail_digest(file->fd, file->size, part, digest)) return false;
+  set_id(module->id, "htl:", digest, kTelesymHeadTailIdSize);
   return true;
 }
 

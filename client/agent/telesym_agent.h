@@ -8,7 +8,10 @@
 //   if (size <= sizeof buffer) send_to_daemon(buffer, size);
 //   telesym_batch_free(batch);
 //
-// The library has no global state and a batch never changes, so any thread may call any function.
+// It also has a crash handler: see telesym_crash_handler_install.
+//
+// Only that handler has global state, and a batch never changes, so any thread may call any
+// function.
 // telesym_normalize and telesym_batch_free use the heap: do not call them in a signal handler.
 // Later releases may add values to every enum.
 
@@ -152,6 +155,20 @@ size_t telesym_module_segment_count(const telesym_module* module);
 
 // NULL past the last segment.
 const telesym_segment* telesym_module_segment(const telesym_module* module, size_t index);
+
+// From now on, SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP and SIGSYS each write the stack of
+// the thread that gets them to `fd`, as a few lines of text that `telesym crash` reads. The signal
+// then goes to the handler that it had before, or ends the process as it would have.
+//
+// Keep `fd` open, and this code loaded. A further call only changes the descriptor. Also does what
+// telesym_crash_handler_prepare_thread does. Fails with TELESYM_ERROR_INVALID_ARGUMENT unless `fd`
+// is open for writing.
+telesym_error telesym_crash_handler_install(int fd);
+
+// Gives the calling thread an alternate signal stack, unless it has one of 32 KiB (in a 32-bit
+// program, 16 KiB), as Android's threads do. It is freed when the thread ends. A thread with none
+// gets a record of any crash but the overflow of its stack.
+telesym_error telesym_crash_handler_prepare_thread(void);
 
 // A static sentence that says what went wrong and what to do, with no capital or full stop, to
 // follow a prefix such as "process 42: ".

@@ -245,7 +245,8 @@ TEST(RecordTest, EndsAtItsLastLine) {
 }
 
 TEST(RecordTest, ALaterVersionIsNamedAndNotRead) {
-  const std::string later = absl::StrReplaceAll(kRecord.text, {{"version 1", "version 12"}});
+  const std::string later =
+      absl::StrReplaceAll(kRecord.text, {{"version 1", "version 12\nCause: a new line"}});
   const Report report = Parse(absl::StrCat(later, kRecord.text, later, kTombstone.text));
   EXPECT_EQ(Describe(report), absl::StrCat(kRecord.expected, kTombstone.expected));
   EXPECT_THAT(

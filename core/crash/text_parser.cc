@@ -140,8 +140,8 @@ class TextParser::Writer {
     }
     const auto& [kind, groups] = *content.heading;
     if (kind != kRecordStart || Decimal(groups[1]) == kRecordVersion) {
-      in_later_record_ = in_later_record_ && (kind == kAbi || kind == kIds || kind == kSignal);
-      return in_later_record_;
+      if (kind == kRecordStart || kind == kRecordEnd || kind == kBanner) in_later_record_ = false;
+      return in_later_record_ && (kind == kAbi || kind == kIds || kind == kSignal);
     }
     Close();
     in_later_record_ = true;

@@ -7,7 +7,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "core/base/byte_reader.h"
-#include "core/elf/symbol_table.h"
 
 namespace telesym::elf {
 namespace {
@@ -129,7 +128,8 @@ absl::flat_hash_map<uint64_t, uint64_t> SymbolsBySlot(const ElfFile& file,
 
 }  // namespace
 
-void AddPltStubs(const ElfFile& file, IndexBuilder& builder) {
+void ForEachPltStub(const ElfFile& file,
+                    absl::FunctionRef<void(AddressRange, const SymbolTable::Entry&)> visit) {
   const std::optional<SymbolTable> table = SymbolTable::Find(file, SHT_DYNSYM);
   if (!table) return;
   const auto by_slot = SymbolsBySlot(file, *table);
@@ -141,12 +141,16 @@ void AddPltStubs(const ElfFile& file, IndexBuilder& builder) {
       const std::optional<Stub> stub = Decode(file, code, address);
       const auto bound = stub ? by_slot.find(stub->slot) : by_slot.end();
       const auto symbol = bound != by_slot.end() ? table->At(bound->second) : std::nullopt;
-      if (symbol && !symbol->name.empty()) {
-        builder.AddSymbol({absl::StrCat(symbol->name, "@plt"), {address, address + stub->size}});
-      }
+      if (symbol && !symbol->name.empty()) visit({address, address + stub->size}, *symbol);
       code.Skip(symbol ? stub->size : 4);
     }
   }
+}
+
+void AddPltStubs(const ElfFile& file, IndexBuilder& builder) {
+  ForEachPltStub(file, [&](AddressRange stub, const SymbolTable::Entry& symbol) {
+    builder.AddSymbol({absl::StrCat(symbol.name, "@plt"), stub});
+  });
 }
 
 }  // namespace telesym::elf

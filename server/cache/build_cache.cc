@@ -12,7 +12,10 @@ uint64_t ChargeOf(const OpenBuild& build) {
 }  // namespace
 
 BuildCache::Ticket BuildCache::Get(const ModuleId& id) {
-  std::string key = id.ToString();
+  return Get(id.ToString(), [&](Done done) { load_(id, std::move(done)); });
+}
+
+BuildCache::Ticket BuildCache::Get(std::string key, absl::FunctionRef<void(Done)> load) {
   const absl::Time now = now_();
   std::shared_ptr<Promise> promise;
   Ticket ticket;
@@ -32,7 +35,7 @@ BuildCache::Ticket BuildCache::Get(const ModuleId& id) {
     if (!entry.build || age >= kStaleAfter) ticket.load = entry.result;
   }
   if (promise) {
-    load_(id, [this, key = std::move(key), promise, now](const BuildOrError& result) {
+    load([this, key = std::move(key), promise, now](const BuildOrError& result) {
       Finish(key, *promise, now, result);
     });
   }
@@ -106,10 +109,10 @@ void BuildCache::ForgetOldErrors(absl::Time now) {
   }
 }
 
-void BuildCache::Forget(const ModuleId& id) {
+void BuildCache::Forget(const std::string& key) {
   Dropped dropped;
   const std::lock_guard lock(mutex_);
-  Erase(id.ToString(), dropped);
+  Erase(key, dropped);
 }
 
 void BuildCache::ForgetIf(absl::FunctionRef<bool(const OpenBuild&)> matches) {

@@ -46,9 +46,12 @@ class BuildCache {
 
   // Never waits. Concurrent misses on one ID share one load.
   Ticket Get(const ModuleId& id);
+  // The same for something else of a build's, under a key that is no ID. `load` is as a Load.
+  Ticket Get(std::string key, absl::FunctionRef<void(Done)> load);
 
   // Later calls of Get see nothing that was loaded, or began to be, before this call.
-  void Forget(const ModuleId& id);
+  void Forget(const ModuleId& id) { Forget(id.ToString()); }
+  void Forget(const std::string& key);
   // The same for the builds that match, and for every ID whose build is not known yet.
   void ForgetIf(absl::FunctionRef<bool(const OpenBuild&)> matches);
 

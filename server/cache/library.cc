@@ -4,6 +4,7 @@
 
 #include "absl/time/clock.h"
 #include "core/base/status_macros.h"
+#include "core/base/text.h"
 #include "spdlog/spdlog.h"
 
 namespace telesym {
@@ -11,6 +12,8 @@ namespace {
 
 constexpr char kTenant[] = "default";
 constexpr int kReadThreads = 8;
+
+std::string CodeMapKey(const ModuleId& id) { return "code of " + id.ToString(); }
 
 }  // namespace
 
@@ -20,12 +23,21 @@ Library::Library(ObjectStore& store, WorkerPool& workers, const Options& options
       keys_(kTenant),
       catalog_(store, keys_),
       indexer_(store, keys_, catalog_, workers, options.converter_version),
+      code_maps_(store, keys_, catalog_, workers, options.converter_version),
       intake_(store, catalog_, workers, indexer_,
               [this](const Catalog::Change& change) { CatchUp(change); }),
       cache_(
           options.cache_size,
           [this](const ModuleId& id, BuildCache::Done done) {
             reads_.Run([this, id, done = std::move(done)] { Load(id, done); });
+          },
+          absl::Now),
+      names_(
+          [this](const std::string& name, NameCache::Done done) {
+            reads_.Run([this, name, done = std::move(done)] {
+              spdlog::debug("reading the builds named {}", Printable(name));
+              done(FindNamed(catalog_, name));
+            });
           },
           absl::Now),
       conversions_(workers.size()),
@@ -40,6 +52,21 @@ void Library::Load(const ModuleId& id, const BuildCache::Done& done) {
     // Uploads may have come while this waited its turn.
     const absl::StatusOr<BuildRecord> now = catalog_.Find(id);
     done(now.ok() ? OpenUncached(*now, [this] { return closing_.load(); }) : now.status());
+  });
+}
+
+BuildCache::Ticket Library::OpenCodeMap(const ModuleId& id) {
+  return cache_.Get(CodeMapKey(id), [&](BuildCache::Done done) {
+    reads_.Run([this, id, done = std::move(done)] { LoadCodeMap(id, done); });
+  });
+}
+
+void Library::LoadCodeMap(const ModuleId& id, const BuildCache::Done& done) {
+  absl::StatusOr<BuildRecord> build = catalog_.Read(id);
+  if (!build.ok()) return done(build.status());
+  if (const std::optional<BuildOrError> found = code_maps_.Find(*build)) return done(*found);
+  conversions_.Run([this, build = *std::move(build), done] {
+    done(code_maps_.Make(build, [this] { return closing_.load(); }));
   });
 }
 
@@ -79,8 +106,10 @@ void Library::CatchUp(const Catalog::Change& change) {
   std::vector<std::string> keys;
   for (const BuildRecord* build : {&change.before, &change.after}) {
     cache_.Forget(build->id);
+    cache_.Forget(CodeMapKey(build->id));
     for (const ModuleId& alias : build->Aliases()) cache_.Forget(alias);
     for (const FileRecord& file : build->files) {
+      for (const std::string& name : NamesOf(file)) names_.Forget(name);
       keys.insert(keys.end(), file.facts().provides().begin(), file.facts().provides().end());
     }
   }
@@ -91,6 +120,9 @@ void Library::CatchUp(const Catalog::Change& change) {
       });
     });
   }
+  // A damaged record does not say what the build's names were.
+  if (change.before.files.empty() && change.after.files.empty()) names_.ForgetAll();
+  if (!change.before.files.empty()) code_maps_.DropOthers(change.after);
   if (const auto inputs = GatherInputs(catalog_, change.after); inputs.ok()) {
     indexer_.DropOtherIndexes(*inputs);
   }

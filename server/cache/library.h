@@ -5,9 +5,11 @@
 #include <string>
 
 #include "server/cache/build_cache.h"
+#include "server/cache/code_maps.h"
 #include "server/cache/executor.h"
 #include "server/cache/indexer.h"
 #include "server/cache/intake.h"
+#include "server/cache/name_cache.h"
 #include "server/cache/wanted_builds.h"
 #include "server/catalog/catalog.h"
 #include "server/catalog/upload_spool.h"
@@ -41,6 +43,11 @@ class Library {
   std::optional<BuildOrError> OpenIfIndexed(const BuildRecord& build);
   BuildOrError OpenUncached(const BuildRecord& build, const Cancelled& cancelled);
 
+  // As Open, for the code map of the build whose own ID is `id`. It is made when first asked for.
+  BuildCache::Ticket OpenCodeMap(const ModuleId& id);
+  // Never waits. `name` is as ModuleName gives it.
+  NameCache::Ticket FindByName(const std::string& name) { return names_.Get(name); }
+
   absl::StatusOr<uint64_t> SavedUploadSize(const std::string& sha256) const {
     return UploadSpool::SavedSize(store_, keys_, sha256);
   }
@@ -53,6 +60,7 @@ class Library {
 
  private:
   void Load(const ModuleId& id, const BuildCache::Done& done);
+  void LoadCodeMap(const ModuleId& id, const BuildCache::Done& done);
   void CatchUp(const Catalog::Change& change);
 
   ObjectStore& store_;
@@ -60,8 +68,10 @@ class Library {
   const Keys keys_;
   const Catalog catalog_;
   Indexer indexer_;
+  CodeMaps code_maps_;
   const Intake intake_;
   BuildCache cache_;
+  NameCache names_;
   WantedBuilds wanted_;
   std::atomic<bool> closing_ = false;
   // Two queues, so that opening a stored index never waits behind a conversion. Reads start

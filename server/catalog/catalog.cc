@@ -8,6 +8,7 @@
 #include "core/base/sha256.h"
 #include "core/base/status_macros.h"
 #include "core/convert/conflict.h"
+#include "server/catalog/names.h"
 #include "server/catalog/supplements.h"
 #include "spdlog/spdlog.h"
 
@@ -217,6 +218,9 @@ absl::StatusOr<Catalog::Change> Catalog::Add(const ModuleId& id, const FileRecor
   }
   for (const std::string& key : PointerKeys(file.facts())) {
     RETURN_IF_ERROR(PutBytes(store_, keys_.Provider(key, id), ""));
+  }
+  for (const std::string& name : NamesOf(file)) {
+    RETURN_IF_ERROR(PutBytes(store_, keys_.Name(name, id), ""));
   }
   return Append(id, replace ? Manifest::ACTION_REPLACE : Manifest::ACTION_ADD, file.provenance(),
                 [&](const BuildRecord& build) { return build.With(file, replace); });

@@ -47,6 +47,10 @@ class Catalog {
   absl::StatusOr<std::vector<ModuleId>> PossibleProviders(const std::string& key) const {
     return ReadPointers(keys_.ProviderFolder(key));
   }
+  // The builds that have ever had a file with this among its NamesOf.
+  absl::StatusOr<std::vector<ModuleId>> PossiblyNamed(const std::string& name) const {
+    return ReadPointers(keys_.NameFolder(name));
+  }
   // Up to `limit` builds that come after `after`. One with a damaged manifest has no files.
   absl::StatusOr<std::vector<BuildRecord>> List(const std::optional<ModuleId>& after,
                                                 size_t limit) const;

@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "core/base/sha256.h"
 #include "core/base/status_macros.h"
 
 namespace telesym {
@@ -81,12 +82,29 @@ std::string Keys::Provider(absl::string_view key, const ModuleId& build) const {
   return ProviderFolder(key) + PointerTo(build);
 }
 
+std::string Keys::NameFolder(absl::string_view name) const {
+  const std::string hex = absl::BytesToHexString(Sha256::Of(AsBytes(name)).substr(0, 16));
+  return absl::StrCat(tenant_, "/names/", hex.substr(0, 2), "/", hex, "/");
+}
+
+std::string Keys::Name(absl::string_view name, const ModuleId& build) const {
+  return NameFolder(name) + PointerTo(build);
+}
+
 std::string Keys::IndexFolder(const ModuleId& build) const {
   return absl::StrCat(tenant_, "/indexes/", PathOf(build));
 }
 
 std::string Keys::Index(const ModuleId& build, absl::string_view generation) const {
   return absl::StrCat(IndexFolder(build), generation);
+}
+
+std::string Keys::CodeMapFolder(const ModuleId& build) const {
+  return absl::StrCat(tenant_, "/code/", PathOf(build));
+}
+
+std::string Keys::CodeMap(const ModuleId& build, absl::string_view generation) const {
+  return absl::StrCat(CodeMapFolder(build), generation);
 }
 
 std::string Keys::UploadFolder(absl::string_view sha256) const {

@@ -33,13 +33,21 @@ class Keys {
   std::string ProviderFolder(absl::string_view key) const;
   std::string Provider(absl::string_view key, const ModuleId& build) const;
 
+  // `name` is a module's, as ModuleName gives it.
+  std::string NameFolder(absl::string_view name) const;
+  std::string Name(absl::string_view name, const ModuleId& build) const;
+
   std::string IndexFolder(const ModuleId& build) const;
   std::string Index(const ModuleId& build, absl::string_view generation) const;
+
+  std::string CodeMapFolder(const ModuleId& build) const;
+  std::string CodeMap(const ModuleId& build, absl::string_view generation) const;
 
   std::string UploadFolder(absl::string_view sha256) const;
   std::string UploadChunk(absl::string_view sha256, uint64_t offset) const;
 
-  // The inverses of LogEntry, Alias and Provider. Nothing for a key that they cannot have made.
+  // The inverses of LogEntry, Alias, Provider and Name. Nothing for a key that they cannot have
+  // made.
   static std::optional<ModuleId> BuildOfLogEntry(absl::string_view key);
   static std::optional<uint64_t> NumberOfLogEntry(absl::string_view key);
   static std::optional<ModuleId> BuildOfPointer(absl::string_view key);

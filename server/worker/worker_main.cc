@@ -12,6 +12,7 @@
 #include "core/base/mapped_memory.h"
 #include "core/base/status_macros.h"
 #include "core/convert/convert.h"
+#include "core/identify/scanner.h"
 #include "server/worker/job.pb.h"
 
 namespace telesym {
@@ -58,6 +59,7 @@ absl::Status Do(const Job& job, JobResult& result) try {
   const Bytes file = files.at(0).bytes;
   if (job.kind() == Job::KIND_WRITE_MEMBER) return WriteMember(file, job.member(), out);
   if (job.kind() == Job::KIND_REWRITE) return Rewrite(file, out);
+  if (job.kind() == Job::KIND_MAP_CODE) return identify::WriteCodeMap(file, out);
   std::optional<ModuleId> given_id;
   if (!job.given_id().empty()) {
     ASSIGN_OR_RETURN(given_id, ModuleId::Parse(job.given_id()));

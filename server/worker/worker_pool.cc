@@ -154,4 +154,11 @@ absl::Status WorkerPool::Convert(std::span<const NamedFile> files, const File& o
   return Run(job, descriptors, cancelled).status();
 }
 
+absl::Status WorkerPool::MapCode(const File& file, const File& out, const Cancelled& cancelled) {
+  Job job;
+  job.set_kind(Job::KIND_MAP_CODE);
+  job.add_inputs();
+  return Run(job, std::array{&file, &out}, cancelled).status();
+}
+
 }  // namespace telesym

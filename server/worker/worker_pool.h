@@ -60,6 +60,8 @@ class WorkerPool {
   // Writes the index of `files`, which are read-only, to the empty file `out`.
   absl::Status Convert(std::span<const NamedFile> files, const File& out,
                        const Cancelled& cancelled);
+  // Writes the code map of the binary `file`, which is read-only, to the empty file `out`.
+  absl::Status MapCode(const File& file, const File& out, const Cancelled& cancelled);
 
  private:
   absl::StatusOr<JobResult> Run(Job& job, std::span<const File* const> files,

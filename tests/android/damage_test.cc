@@ -6,7 +6,6 @@
 #include <zlib.h>
 
 #include <array>
-#include <cstdlib>
 #include <cstring>
 #include <set>
 #include <string>
@@ -21,15 +20,9 @@ namespace {
 
 using testing::HasSubstr;
 
-std::string Assemble() {
-  const std::string path = testing::TempDir() + "/classes.dex";
-  const std::string command = "smali assemble -j 1 -o '" + path + "' tests/android/app/classes/*";
-  EXPECT_EQ(std::system(command.c_str()), 0);
-  return File::Open(path).value().Read(0, 1 << 20).value();
-}
-
 const std::string& Dex() {
-  static const std::string dex = Assemble();
+  static const std::string dex =
+      File::Open("tests/android/classes.dex").value().Read(0, 1 << 20).value();
   return dex;
 }
 

@@ -46,6 +46,9 @@ class Builds {
   // As Get, and a miss counts for `telesym missing`.
   const Opened& Want(const std::string& id, absl::string_view name, size_t addresses);
 
+  // Counts one search by name, and says whether it is within the limit.
+  bool MayInfer() { return ++inferences_ <= kMaxInferences; }
+
   // One for each distinct ID of `with_ids`.
   const std::vector<const Opened*>& named() const { return named_; }
   const v1::CrashOptions& options() const { return options_; }
@@ -54,6 +57,8 @@ class Builds {
   const Call& call() const { return call_; }
 
  private:
+  static constexpr int kMaxInferences = 10'000;
+
   struct Entry {
     std::optional<BuildCache::Ticket> ticket;
     Opened opened;
@@ -69,6 +74,7 @@ class Builds {
   absl::node_hash_map<std::string, Entry> entries_;
   const Opened too_many_;
   std::vector<const Opened*> named_;
+  int inferences_ = 0;
 };
 
 }  // namespace telesym::crash

@@ -10,7 +10,7 @@
 #include "core/base/text.h"
 #include "core/crash/grouping/names.h"
 #include "server/crash/describe.h"
-#include "server/crash/module_frames.h"
+#include "server/crash/resolve.h"
 
 namespace telesym::crash {
 namespace {

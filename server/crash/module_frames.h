@@ -1,5 +1,5 @@
-// Finds the build and the reading for the frames that a crash has in one module. They are judged
-// together, since one frame's symbol can show that the others are being misread.
+// The frames that a crash has in one module. They are judged together, since one frame's symbol can
+// show that the others are being misread.
 #pragma once
 
 #include <string>
@@ -23,6 +23,19 @@ struct ModuleFrames {
 // The crash's native frames, by module.
 std::vector<ModuleFrames> GroupByModule(const Crash& crash);
 
+// A reading as it applies to all of a module's frames.
+struct Rule {
+  PcReading::Kind kind;
+  uint64_t added;  // To the pc.
+
+  PcReading Apply(const NativeFrame& frame, Architecture architecture) const;
+  bool operator==(const Rule&) const = default;
+};
+
+// Those that every frame allows, best first.
+std::vector<Rule> RulesFor(const ModuleFrames& module, std::optional<int> version,
+                           Architecture architecture);
+
 struct ModuleAnswer {
   // One for each frame. Those with a `failure` may have no reading.
   std::vector<Placement> placements;
@@ -32,7 +45,7 @@ struct ModuleAnswer {
   bool inferred = false;
 };
 
-ModuleAnswer Resolve(const Crash& crash, const ModuleFrames& module, Builds& builds);
+ModuleAnswer FailAll(const ModuleFrames& module, const Failure& failure);
 
 // Whether the path shows that the file is the system's or another app's.
 bool IsForeign(const Crash& crash, absl::string_view path);

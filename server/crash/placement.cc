@@ -13,6 +13,11 @@ namespace {
 
 using enum PcReading::Kind;
 
+bool IsArchive(const NativeFrame& frame) {
+  return absl::EndsWith(frame.path, ".apk") || absl::EndsWith(frame.path, ".jar") ||
+         absl::EndsWith(frame.path, ".zip");
+}
+
 bool IsDex(const OpenBuild& build) {
   return build.index.properties().symbol_source == SymbolSource::kDex;
 }
@@ -28,18 +33,6 @@ bool HasName(absl::string_view path, const FileFacts& facts, absl::string_view n
 bool CanRunOn(const FileFacts& facts, Architecture architecture) {
   return architecture == Architecture::kOther || facts.architecture().empty() ||
          facts.architecture() == ArchitectureName(architecture);
-}
-
-// Android extracts an APK's libraries to lib/ARCHITECTURE, and the linker names them lib/ABI.
-Architecture ArchitectureInPath(const NativeFrame& frame) {
-  const std::string path = absl::StrCat(frame.path, "/", frame.member);
-  for (const auto& [folder, architecture] : {std::pair{"/lib/arm64", Architecture::kArm64},
-                                             {"/lib/arm", Architecture::kArm},
-                                             {"/lib/x86_64/", Architecture::kX86_64},
-                                             {"/lib/x86/", Architecture::kX86}}) {
-    if (absl::StrContains(path, folder)) return architecture;
-  }
-  return Architecture::kOther;
 }
 
 // Finds the APK's member, and makes the reading's address relative to it.
@@ -108,9 +101,21 @@ bool IsBytecode(PcReading::Kind reading) {
   return reading == kBytecodeOffset || reading == kExtractedDexOffset;
 }
 
-bool IsArchive(const NativeFrame& frame) {
-  return absl::EndsWith(frame.path, ".apk") || absl::EndsWith(frame.path, ".jar") ||
-         absl::EndsWith(frame.path, ".zip");
+bool CountsInArchive(const NativeFrame& frame, PcReading::Kind reading) {
+  return IsArchive(frame) && (reading == kMappedFileOffset || reading == kBytecodeOffset);
+}
+
+// Android extracts an APK's libraries to lib/ARCHITECTURE, and the linker names them lib/ABI.
+Architecture ArchitectureOf(const NativeFrame& frame, Architecture of_crash) {
+  if (of_crash != Architecture::kOther) return of_crash;
+  const std::string path = absl::StrCat(frame.path, "/", frame.member);
+  for (const auto& [folder, architecture] : {std::pair{"/lib/arm64", Architecture::kArm64},
+                                             {"/lib/arm", Architecture::kArm},
+                                             {"/lib/x86_64/", Architecture::kX86_64},
+                                             {"/lib/x86/", Architecture::kX86}}) {
+    if (absl::StrContains(path, folder)) return architecture;
+  }
+  return Architecture::kOther;
 }
 
 absl::string_view LibraryName(const NativeFrame& frame) {
@@ -121,7 +126,7 @@ absl::string_view LibraryName(const NativeFrame& frame) {
 
 std::vector<Candidate> CandidatesFor(const NativeFrame& frame, Architecture architecture,
                                      const std::shared_ptr<const OpenBuild>& named) {
-  if (architecture == Architecture::kOther) architecture = ArchitectureInPath(frame);
+  architecture = ArchitectureOf(frame, architecture);
   const absl::string_view name = LibraryName(frame);
   if (!named->is_apk) {
     for (size_t i = 0; i < named->code.size(); ++i) {
@@ -150,12 +155,10 @@ std::vector<Candidate> CandidatesFor(const NativeFrame& frame, Architecture arch
 std::optional<Placement> Place(const NativeFrame& frame, PcReading reading,
                                const Candidate& candidate, Builds& builds) {
   Placement placement = {reading.kind, std::nullopt, candidate.build, candidate.member};
-  const bool in_archive =
-      IsArchive(frame) && (reading.kind == kMappedFileOffset || reading.kind == kBytecodeOffset);
   if (candidate.build->is_apk && candidate.member == nullptr) {
     placement.member = MemberFor(frame, *candidate.build, reading);
     if (placement.member == nullptr) return std::nullopt;
-  } else if (in_archive) {
+  } else if (CountsInArchive(frame, reading.kind)) {
     return std::nullopt;
   }
   if (const OpenBuild::Member* member = placement.member) {

@@ -39,7 +39,10 @@ struct Placement {
 };
 
 bool IsBytecode(PcReading::Kind reading);
-bool IsArchive(const NativeFrame& frame);
+// Whether the reading's address is a position in an APK or jar.
+bool CountsInArchive(const NativeFrame& frame, PcReading::Kind reading);
+// The crash's own architecture if it is known, else the one in the frame's path.
+Architecture ArchitectureOf(const NativeFrame& frame, Architecture of_crash);
 // The library's name without its folder or archive; empty if the frame names only an APK.
 absl::string_view LibraryName(const NativeFrame& frame);
 

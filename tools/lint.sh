@@ -1,5 +1,7 @@
 #!/usr/bin/env bash
 # Runs every formatter and linter over the checkout. `./dev lint` and `./dev format` call it.
+#
+# Usage: lint.sh format, or lint.sh check GENERATORS, with the folder that need_generators fills.
 set -euo pipefail
 
 # each PATTERN... -- COMMAND...: runs the command on the files that match.
@@ -20,9 +22,11 @@ if [[ $1 == format ]]; then
   each "${BAZEL_FILES[@]}" -- buildifier
   each '*.proto' -- -n1 buf format --write
   each '*.py' -- ruff format --quiet
+  each '*.go' -- gofmt -w
   exit
 fi
 
+readonly GENERATORS=$2
 failed=()
 check() {
   local name=$1
@@ -33,8 +37,8 @@ check() {
 
 typed_python() {
   local files
-  mapfile -t files < <(each '*.py' -- -n1 echo | grep -Ev '(_test|/conftest)\.py$')
-  mypy "${files[@]}"
+  mapfile -t files < <(each '*.py' -- -n1 echo | grep -Ev '(_test|/conftest|_pb2|_pb2_grpc)\.py$')
+  mypy --python-executable "$GENERATORS/bin/python" "${files[@]}"
 }
 
 check clang-format each "${C_FILES[@]}" -- clang-format-22 --dry-run --Werror
@@ -45,6 +49,11 @@ check shellcheck each '*.sh' ./dev ./.ci/run -- shellcheck --external-sources
 check "ruff check" each '*.py' -- ruff check --quiet
 check "ruff format" each '*.py' -- ruff format --check --quiet
 check mypy typed_python
+check gofmt each '*.go' -- gofmt -d
+check "go vet" go -C client/go vet ./...
+check "go vet of the tests" go -C client/go vet ../../tests/clients/driver.go
+check "go mod tidy" go -C client/go mod tidy -diff
+check stubs tools/stubs/generate.sh check "$GENERATORS/bin"
 check clang-tidy bazel build --config=tidy --show_result=0 --show_progress_rate_limit=5 //...
 
 if ((${#failed[@]} > 0)); then

@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 
 readonly CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/telesym
+readonly GENERATORS=$CACHE/generators
 
 die() {
   echo "dev: $*" >&2
@@ -58,4 +59,46 @@ need_conda() {
     echo "${wanted[*]}" >"$prefix/wanted"
   fi
   PATH=$PATH:$prefix/bin
+}
+
+# need_pypi JOB: downloads the job's wheels into $CACHE/pypi/JOB. Fails if they cannot be had.
+need_pypi() {
+  local wanted folder=$CACHE/pypi/$1
+  mapfile -t wanted < <(listed tools/pypi.txt "$1")
+  [[ $(cat "$folder/wanted" 2>/dev/null) != "${wanted[*]}" ]] || return 0
+  echo "dev: downloading ${wanted[*]}" >&2
+  rm -rf "$folder"
+  /usr/bin/python3 -m pip download --quiet --no-deps --only-binary :all: --dest "$folder" \
+    "${wanted[@]}" >&2 || return 1
+  echo "${wanted[*]}" >"$folder/wanted"
+}
+
+# need_go: puts first on PATH a Go that builds client/go.
+need_go() {
+  need_conda go-1.26 || return 1
+  PATH=$CACHE/conda/go-1.26/bin:$PATH
+  unset GOROOT
+  # With -trimpath, the tests and the linters share what they compile, wherever the files are.
+  export GOFLAGS=-trimpath GOWORK=off GOCACHE=$CACHE/go/build GOMODCACHE=$CACHE/go/modules
+  # A module cache is otherwise read-only, and hard to delete.
+  GOFLAGS+=" -modcacherw -buildvcs=false"
+}
+
+# need_go_libraries: downloads and compiles what client/go depends on, so that tests need no network.
+need_go_libraries() {
+  # Unlike `go mod download`, this fetches all that a dependent module's `go mod tidy` reads.
+  go -C client/go list -e -deps -test all >/dev/null &&
+    go -C client/go build google.golang.org/grpc
+}
+
+# need_generators: puts protoc's plugins in $GENERATORS/bin, which is also a Python environment.
+need_generators() {
+  need_go && need_pypi stubs || return 1
+  if ! cmp -s "$CACHE/pypi/stubs/wanted" "$GENERATORS/wanted"; then
+    /usr/bin/python3 -m venv --clear --without-pip "$GENERATORS" &&
+      /usr/bin/python3 -m pip --python "$GENERATORS/bin/python" install --quiet --no-index \
+        --no-compile "$CACHE"/pypi/stubs/*.whl >&2 &&
+      cp "$CACHE/pypi/stubs/wanted" "$GENERATORS" || return 1
+  fi
+  GOBIN=$GENERATORS/bin go -C tools/stubs install tool
 }

@@ -10,6 +10,16 @@ namespace {
 
 constexpr size_t kMaxNameSize = 256;
 
+// A path's end says the most.
+std::string ShortName(absl::string_view name) {
+  if (name.size() > kMaxNameSize) {
+    name.remove_prefix(name.size() - kMaxNameSize);
+    // The rest of a character that was cut.
+    while (!name.empty() && (name.front() & 0xc0) == 0x80) name.remove_prefix(1);
+  }
+  return ValidUtf8(name);
+}
+
 }  // namespace
 
 void WantedBuilds::Count(const ModuleId& id, absl::string_view name, uint64_t addresses,
@@ -28,9 +38,7 @@ void WantedBuilds::Count(const ModuleId& id, absl::string_view name, uint64_t ad
   counter.weight += addresses;
   counter.entry.addresses += addresses;
   counter.entry.last_time = now;
-  // A path's end says the most.
-  name.remove_prefix(name.size() - std::min(name.size(), kMaxNameSize));
-  if (!name.empty()) counter.entry.name = ValidUtf8(name);
+  if (!name.empty()) counter.entry.name = ShortName(name);
   by_weight_.emplace(counter.weight, std::move(key));
 }
 
@@ -53,14 +61,16 @@ std::vector<WantedBuilds::Entry> WantedBuilds::ByCost() const {
 
 bool WantedBuilds::Claim(const ModuleId& id, absl::Time now) {
   const std::lock_guard lock(mutex_);
-  while (!claims_by_age_.empty() &&
-         (claims_by_age_.front().first <= now || claims_by_age_.size() >= kMaxClaims)) {
+  const auto drop_oldest = [this] {
     claims_.erase(claims_by_age_.front().second);
     claims_by_age_.pop_front();
-  }
+  };
+  while (!claims_by_age_.empty() && claims_by_age_.front().first <= now) drop_oldest();
   const auto [key, added] = claims_.insert(id.ToString());
-  if (added) claims_by_age_.emplace_back(now + kClaimLifetime, *key);
-  return added;
+  if (!added) return false;
+  claims_by_age_.emplace_back(now + kClaimLifetime, *key);
+  if (claims_by_age_.size() > kMaxClaims) drop_oldest();
+  return true;
 }
 
 }  // namespace telesym

@@ -1,5 +1,6 @@
 // The handlers of FindMissing and ListWanted.
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
@@ -50,8 +51,10 @@ absl::Status FindMissing(Library& library, const v1::FindMissingRequest& request
     if (missing) absent.emplace_back(&text, id);
   }
   // Only a call that succeeds may claim, or nobody would send the build.
+  absl::flat_hash_set<std::string> won;  // A request may name one build twice.
   for (const auto& [text, id] : absent) {
-    const bool taken = request.claim() && !library.wanted().Claim(id, absl::Now());
+    if (request.claim() && library.wanted().Claim(id, absl::Now())) won.insert(id.ToString());
+    const bool taken = request.claim() && !won.contains(id.ToString());
     *(taken ? response.add_claimed_ids() : response.add_missing_ids()) = *text;
   }
   return absl::OkStatus();
@@ -64,8 +67,10 @@ absl::Status ListWanted(Library& library, const v1::ListWantedRequest& request, 
     if (response.builds_size() == limit) break;
     if (call.cancelled()) return absl::CancelledError("the call was cancelled");
     // It may have come since, and through another daemon.
-    ASSIGN_OR_RETURN(const bool missing, IsMissing(library.catalog(), entry.id));
-    if (!missing) {
+    const absl::Status found = library.catalog().Find(entry.id).status();
+    if (absl::IsUnavailable(found)) return found;
+    // Unlike in FindMissing, any build will do for a `sha256:` ID, as it does for a lookup.
+    if (!absl::IsNotFound(found)) {
       library.wanted().Forget(entry.id);
       continue;
     }

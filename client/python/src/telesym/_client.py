@@ -1,0 +1,182 @@
+"""The client and its sessions: how a batch gets to the daemon and back."""
+
+import threading
+import time
+from collections.abc import Iterable
+from functools import partial
+from queue import SimpleQueue
+from typing import Self
+
+import grpc
+
+from telesym._answers import Error, ModuleAnswers
+from telesym._channel import open_channel
+from telesym._columns import Tables
+from telesym._lookup import Backoff, Batch, Exchange, Lookup
+from telesym.v1.module_pb2 import Module
+from telesym.v1.symbolizer_pb2 import Columns, SymbolizeColumnsRequest, SymbolizeStreamRequest
+from telesym.v1.symbolizer_pb2_grpc import SymbolizerServiceStub
+
+# A daemon that is shutting down cancels its calls.
+_OUTAGES = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
+
+
+class Client:
+    """Safe to share between threads."""
+
+    def __init__(self, server: str | grpc.Channel | None = None) -> None:
+        """`server` is an address as for `open_channel`, or a channel that the caller will close."""
+        self.channel = server if isinstance(server, grpc.Channel) else open_channel(server)
+        """For the stubs of `telesym.v1`."""
+        self._owns_channel = self.channel is not server
+        self._stub = SymbolizerServiceStub(self.channel)
+        # Until a daemon has answered, a failure more likely means a wrong address than an outage.
+        self._reached = False
+
+    def symbolize(
+        self,
+        modules: Iterable[Module],
+        *,
+        timeout: float = 60,
+        max_wait: float | None = None,
+        batch_size: int = 10_000,
+        linkage_names_only: bool = False,
+    ) -> list[ModuleAnswers]:
+        """Returns the answers for each of any number of modules, of any size.
+
+        What goes wrong with one module or address is a status in the answers.
+
+        Args:
+            modules: What to look up.
+            timeout: The seconds that the whole lookup may take, retries included.
+            max_wait: The seconds to wait for modules that are PENDING or UNAVAILABLE before
+                returning them so. The default and the most is 80% of the timeout.
+            batch_size: The most addresses in one request, up to 1,000,000.
+            linkage_names_only: Leaves out the demangled names, which in C++ are most of a reply.
+
+        Raises:
+            Error: The lookup failed as a whole.
+        """
+        with self.session() as session:
+
+            def send(batch: Batch) -> tuple[Columns, Tables]:
+                return self._send_alone(batch) if batch.whole else session._send(batch)
+
+            exchange = partial(self._retry, send)
+            return Lookup(exchange, timeout, max_wait, batch_size, linkage_names_only).run(modules)
+
+    def session(self) -> "Session":
+        """Returns a session, which the caller must close."""
+        return Session(self)
+
+    def close(self) -> None:
+        """Closes the channel, unless it is the caller's."""
+        if self._owns_channel:
+            self.channel.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _send_alone(self, batch: Batch) -> tuple[Columns, Tables]:
+        request = SymbolizeColumnsRequest(modules=batch.modules, options=batch.options())
+        timeout = batch.deadline - time.monotonic()
+        columns = self._stub.SymbolizeColumns(request, timeout=timeout).columns
+        tables = Tables()
+        tables.append(columns)
+        return columns, tables
+
+    def _retry(self, send: Exchange, batch: Batch) -> tuple[Columns, Tables]:
+        backoff = Backoff()
+        while True:
+            try:
+                reply = send(batch)
+            except grpc.RpcError as cause:
+                error = Error(cause.code(), cause.details() or "")
+            except Error as cause:
+                error = cause
+            else:
+                self._reached = True
+                return reply
+            if not (error.code in _OUTAGES and self._reached and backoff.pause(batch.deadline)):
+                raise error
+
+
+class Session:
+    """Keeps one stream open, on which the daemon sends each string and function once.
+
+    It is for one thread at a time.
+    """
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._stream: _Stream | None = None
+
+    def symbolize(
+        self,
+        modules: Iterable[Module],
+        *,
+        timeout: float = 60,
+        max_wait: float | None = None,
+        batch_size: int = 10_000,
+        linkage_names_only: bool = False,
+    ) -> list[ModuleAnswers]:
+        """As `Client.symbolize`."""
+        exchange = partial(self._client._retry, self._send)
+        return Lookup(exchange, timeout, max_wait, batch_size, linkage_names_only).run(modules)
+
+    def close(self) -> None:
+        """Ends the stream. Answers stay valid, and a later lookup opens another."""
+        if self._stream is not None:
+            self._stream.close()
+            self._stream = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _send(self, batch: Batch) -> tuple[Columns, Tables]:
+        if self._stream is None:
+            self._stream = _Stream(self._client._stub)
+        try:
+            return self._stream.send(batch)
+        except BaseException:
+            # Even after KeyboardInterrupt: a late reply would pass for the next request's.
+            self.close()
+            raise
+
+
+class _Stream:
+    def __init__(self, stub: SymbolizerServiceStub) -> None:
+        self._requests: SimpleQueue[SymbolizeStreamRequest | None] = SimpleQueue()
+        self._call = stub.SymbolizeStream(iter(self._requests.get, None))
+        self._tables = Tables()
+
+    def send(self, batch: Batch) -> tuple[Columns, Tables]:
+        self._requests.put(SymbolizeStreamRequest(modules=batch.modules, options=batch.options()))
+        # A stream has only one deadline, for its whole life.
+        timer = threading.Timer(batch.deadline - time.monotonic(), self._call.cancel)
+        timer.start()
+        try:
+            response = next(self._call, None)
+        except grpc.RpcError:
+            if time.monotonic() < batch.deadline:
+                raise
+            raise Error(
+                grpc.StatusCode.DEADLINE_EXCEEDED, "the daemon did not answer in time"
+            ) from None
+        finally:
+            timer.cancel()
+        if response is None:
+            raise Error(grpc.StatusCode.UNAVAILABLE, "the daemon closed the stream")
+        self._tables.append(response.columns)
+        return response.columns, self._tables
+
+    def close(self) -> None:
+        self._call.cancel()
+        # Lets go of gRPC's thread that waits for requests.
+        self._requests.put(None)

@@ -119,7 +119,7 @@ func (c *Client) Symbolize(
 	session := c.NewSession()
 	defer session.Close()
 	return c.lookUp(ctx, modules, options, func(ctx context.Context, b batch) (reply, error) {
-		if !b.whole {
+		if !b.whole || session.stream != nil {
 			return session.exchange(ctx, b)
 		}
 		request := &telesymv1.SymbolizeColumnsRequest{Modules: b.modules, Options: b.options}

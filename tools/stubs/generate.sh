@@ -31,7 +31,7 @@ generate "${files[@]}" --{go,go-grpc}_out="$go_options:$fresh/client/go" \
   --python_out="$fresh/client/python/src" --mypy_out="quiet:$fresh/client/python/src"
 generate "${services[@]}" --plugin=protoc-gen-grpc=/usr/bin/grpc_python_plugin \
   --grpc_out="$fresh/client/python/src" --mypy_grpc_out="quiet:$fresh/client/python/src"
-echo '"""The messages and services of the API. `./dev stubs` generates this folder."""' \
+echo '"""The messages and services of the API. ./dev stubs generates this folder."""' \
   >"$fresh/client/python/src/telesym/v1/__init__.py"
 
 status=0

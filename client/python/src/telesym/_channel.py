@@ -47,6 +47,8 @@ def open_channel(
         "grpc.max_send_message_length": _MAX_MESSAGE_SIZE,
         "grpc.enable_http_proxy": int(use_proxy),
         "grpc.service_config_disable_resolution": 1,
+        # The client retries for itself, so gRPC need not keep what was sent.
+        "grpc.enable_retries": 0,
         "grpc.initial_reconnect_backoff_ms": 100,
         "grpc.max_reconnect_backoff_ms": 1000,
         # Despite its name, this is the time limit of one attempt to connect.
@@ -78,5 +80,7 @@ class _Bearer(
         fields = details._asdict() | {"metadata": [*(details.metadata or ()), self._header]}
         return continuation(SimpleNamespace(**fields), request)
 
-    intercept_unary_unary = intercept_unary_stream = _intercept
-    intercept_stream_unary = intercept_stream_stream = _intercept
+    intercept_unary_unary: Any = _intercept
+    intercept_unary_stream: Any = _intercept
+    intercept_stream_unary: Any = _intercept
+    intercept_stream_stream: Any = _intercept

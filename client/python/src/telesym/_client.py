@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Iterable
 from functools import partial
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Self
 
 import grpc
@@ -60,7 +60,8 @@ class Client:
         with self.session() as session:
 
             def send(batch: Batch) -> tuple[Columns, Tables]:
-                return self._send_alone(batch) if batch.whole else session._send(batch)
+                alone = batch.whole and session._stream is None
+                return self._send_alone(batch) if alone else session._send(batch)
 
             exchange = partial(self._retry, send)
             return Lookup(exchange, timeout, max_wait, batch_size, linkage_names_only).run(modules)
@@ -151,30 +152,33 @@ class Session:
 
 
 class _Stream:
+    """It reads on a thread of its own, since gRPC has one deadline for a stream's whole life."""
+
     def __init__(self, stub: SymbolizerServiceStub) -> None:
         self._requests: SimpleQueue[SymbolizeStreamRequest | None] = SimpleQueue()
+        self._replies: SimpleQueue[Columns | Exception] = SimpleQueue()
         self._call = stub.SymbolizeStream(iter(self._requests.get, None))
         self._tables = Tables()
+        threading.Thread(target=self._read, daemon=True).start()
+
+    def _read(self) -> None:
+        try:
+            for response in self._call:
+                self._replies.put(response.columns)
+            self._replies.put(Error(grpc.StatusCode.UNAVAILABLE, "the daemon closed the stream"))
+        except Exception as error:
+            self._replies.put(error)
 
     def send(self, batch: Batch) -> tuple[Columns, Tables]:
         self._requests.put(SymbolizeStreamRequest(modules=batch.modules, options=batch.options()))
-        # A stream has only one deadline, for its whole life.
-        timer = threading.Timer(batch.deadline - time.monotonic(), self._call.cancel)
-        timer.start()
         try:
-            response = next(self._call, None)
-        except grpc.RpcError:
-            if time.monotonic() < batch.deadline:
-                raise
-            raise Error(
-                grpc.StatusCode.DEADLINE_EXCEEDED, "the daemon did not answer in time"
-            ) from None
-        finally:
-            timer.cancel()
-        if response is None:
-            raise Error(grpc.StatusCode.UNAVAILABLE, "the daemon closed the stream")
-        self._tables.append(response.columns)
-        return response.columns, self._tables
+            reply = self._replies.get(timeout=max(batch.deadline - time.monotonic(), 0))
+        except Empty:
+            reply = Error(grpc.StatusCode.DEADLINE_EXCEEDED, "the daemon did not answer in time")
+        if isinstance(reply, Exception):
+            raise reply
+        self._tables.append(reply)
+        return reply, self._tables
 
     def close(self) -> None:
         self._call.cancel()

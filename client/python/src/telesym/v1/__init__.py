@@ -1,1 +1,1 @@
-"""The messages and services of the API. `./dev stubs` generates this folder."""
+"""The messages and services of the API. ./dev stubs generates this folder."""

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -32,8 +33,7 @@ _Static_assert(sizeof(procmap_query) == 104, "the size is part of the ioctl's nu
 
 enum { kCoveringOrNext = 0x10 };
 
-// Returns 0 or an errno value. The kernel's build ID goes unused: it stops at 20 bytes, and the
-// segments have to be read anyway.
+// Returns 0 or an errno value. The kernel's build ID is of no use if the segments are read anyway.
 static int query_kernel(telesym_maps* maps, uint64_t address, telesym_mapping* mapping) {
   *mapping = TELESYM_NO_MAPPING;
   procmap_query query = {
@@ -43,11 +43,17 @@ static int query_kernel(telesym_maps* maps, uint64_t address, telesym_mapping* m
       .name_size = sizeof maps->name,
       .name_address = (uintptr_t)maps->name,
   };
+  if (maps->want_build_id) {
+    query.build_id_size = sizeof maps->build_id;
+    query.build_id_address = (uintptr_t)maps->build_id;
+  }
+  maps->build_id_size = 0;
   if (TEMP_FAILURE_RETRY(ioctl(maps->fd, QUERY_IOCTL, &query)) != 0) {
     return errno == ENOENT ? 0 : errno;
   }
   // A 32-bit kernel drops the top half of the address.
   if (query.end <= address) return 0;
+  maps->build_id_size = query.build_id_size;
   *mapping = (telesym_mapping){
       .start = query.start,
       .end = query.end,
@@ -60,11 +66,30 @@ static int query_kernel(telesym_maps* maps, uint64_t address, telesym_mapping* m
   return 0;
 }
 
-telesym_error telesym_maps_open(const telesym_process* process, bool force_text,
-                                telesym_maps* maps) {
+telesym_error telesym_maps_open(telesym_process* process, bool force_text, telesym_maps* maps) {
   *maps = (telesym_maps){.process = process, .use_text = force_text};
   maps->fd = openat(process->folder, "maps", O_RDONLY | O_CLOEXEC);
   return maps->fd >= 0 ? TELESYM_OK : telesym_error_from_errno(errno);
+}
+
+bool telesym_maps_open_alone(pid_t pid, telesym_process* process, telesym_maps* maps) {
+  char path[32];
+  snprintf(path, sizeof path, "/proc/%d/maps", (int)pid);
+  *process = (telesym_process){.folder = -1};
+  *maps = (telesym_maps){.process = process, .deferred_pid = pid};
+  maps->fd = open(path, O_RDONLY | O_CLOEXEC);
+  return maps->fd >= 0;
+}
+
+telesym_error telesym_maps_need_process(telesym_maps* maps) {
+  if (maps->deferred_pid == 0) return TELESYM_OK;
+  telesym_error error = telesym_process_open(maps->deferred_pid, maps->process);
+  maps->deferred_pid = 0;
+  if (error != TELESYM_OK) return error;
+  // If the maps' process still runs, the folder is not that of a later one with its PID.
+  procmap_query query = {.size = sizeof query, .flags = kCoveringOrNext};
+  bool ended = ioctl(maps->fd, QUERY_IOCTL, &query) != 0 && errno == ESRCH;
+  return ended ? TELESYM_ERROR_NO_PROCESS : TELESYM_OK;
 }
 
 telesym_error telesym_maps_next(telesym_maps* maps, uint64_t address, telesym_mapping* mapping) {
@@ -77,7 +102,9 @@ telesym_error telesym_maps_next(telesym_maps* maps, uint64_t address, telesym_ma
     maps->use_text = true;
   }
   if (maps->snapshot.text == NULL) {
-    telesym_error error = telesym_maps_text_read(maps->process, maps->fd, &maps->snapshot);
+    telesym_error error = telesym_maps_need_process(maps);
+    if (error != TELESYM_OK) return error;
+    error = telesym_maps_text_read(maps->process, maps->fd, &maps->snapshot);
     if (error != TELESYM_OK) return error;
   }
   *mapping = telesym_maps_text_next(&maps->snapshot, address);

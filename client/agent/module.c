@@ -98,9 +98,19 @@ static telesym_error identify_from_memory(telesym_maps* maps, telesym_module* mo
   return read_error != TELESYM_OK ? read_error : close_error;
 }
 
+static bool has_kernels_id(const telesym_maps* maps) {
+  static const uint8_t kZeros[sizeof maps->build_id];
+  return memcmp(maps->build_id, kZeros, maps->build_id_size) != 0;
+}
+
 // The file comes first: it needs less privilege than memory, and the process cannot swap it for
 // another while we read.
 static telesym_error identify(telesym_maps* maps, telesym_module* module) {
+  if (has_kernels_id(maps)) {
+    set_id(module->id, "", maps->build_id, maps->build_id_size);
+    module->reason = TELESYM_REASON_OK;
+    return TELESYM_OK;
+  }
   if (telesym_is_vdso(&module->mapping)) return identify_from_memory(maps, module);
   telesym_mapped_file file;
   telesym_error error = telesym_mapped_file_open(maps, &module->mapping, &file);
@@ -123,10 +133,13 @@ static telesym_module* new_module(const telesym_mapping* mapping, size_t path_le
 
 telesym_error telesym_module_identify(telesym_maps* maps, const telesym_mapping* mapping,
                                       telesym_module** module) {
+  bool needs_process = !has_kernels_id(maps) || strstr(mapping->name, " (deleted)") != NULL;
+  telesym_error error = needs_process ? telesym_maps_need_process(maps) : TELESYM_OK;
+  if (error != TELESYM_OK) return error;
   telesym_module* fresh =
       new_module(mapping, telesym_mapped_file_path_length(maps->process, mapping));
   if (fresh == NULL) return TELESYM_ERROR_OUT_OF_MEMORY;
-  telesym_error error = identify(maps, fresh);
+  error = identify(maps, fresh);
   if (error == TELESYM_OK) {
     *module = fresh;
   } else {

@@ -27,6 +27,7 @@ struct telesym_module {
 // Whether the mapping is of a file or the vDSO, and not of anonymous memory.
 bool telesym_is_module_mapping(const telesym_mapping* mapping);
 
+// If `maps` wants build IDs, `mapping` must be the last that it gave.
 // Calls on `maps`, so afterwards a name borrowed from it is gone. Sets `*module` only on success.
 telesym_error telesym_module_identify(telesym_maps* maps, const telesym_mapping* mapping,
                                       telesym_module** module);

@@ -65,6 +65,22 @@ TEST_P(ModuleTest, IdentifiesEachLayoutOnDiskAndThenFromMemory) {
   }
 }
 
+TEST_P(ModuleTest, SkippingSegmentsChangesNoIdOffsetOrPath) {
+  for (const char* fixture : {"lib_a", "lib_odd_id", "lib_longest_id", "no_id"}) {
+    const std::string path = Install(fixture, "file (deleted)");
+    const Child child(fixture[0] == 'l' ? std::vector{Fixture("pie"), path} : std::vector{path});
+    const uint64_t address = child.marker();
+    telesym_batch* made = nullptr;
+    ASSERT_EQ(telesym_normalize(child.pid(), &address, 1, TELESYM_EXACT,
+                                GetParam() | TELESYM_SKIP_SEGMENTS, &made),
+              TELESYM_OK);
+    const Batch quick(made, telesym_batch_free);
+    EXPECT_EQ(IdOrReason(quick), IdOrReason(Normalize(child.pid(), {address})));
+    EXPECT_EQ(telesym_batch_file_offset(quick.get(), 0), MarkerOffset(path));
+    EXPECT_EQ(telesym_batch_path(quick.get(), 0), path);
+  }
+}
+
 TEST_P(ModuleTest, TellsApartTwoVersionsLoadedFromOnePath) {
   Library old_version(Install("lib_a", "lib.so"));
   Install("lib_b", "lib.so");

@@ -130,15 +130,32 @@ static telesym_error answer_all(telesym_batch* batch, telesym_maps* maps, telesy
   return TELESYM_OK;
 }
 
-static telesym_error fill(telesym_batch* batch, const telesym_process* process, uint32_t flags,
-                          const uint64_t* addresses) {
-  telesym_maps maps;
-  telesym_error error = telesym_maps_open(process, (flags & TELESYM_FORCE_MAPS_TEXT) != 0, &maps);
+// The caller closes `process`, whatever the outcome.
+static telesym_error open_maps(pid_t pid, uint32_t flags, telesym_process* process,
+                               telesym_maps* maps) {
+  // The folder is a tenth of the cost of a stack.
+  if (flags == TELESYM_SKIP_SEGMENTS && pid != TELESYM_SELF &&
+      telesym_maps_open_alone(pid, process, maps)) {
+    return TELESYM_OK;
+  }
+  telesym_error error = telesym_process_open(pid, process);
   if (error != TELESYM_OK) return error;
-  telesym_regions regions = {0};
-  error = answer_all(batch, &maps, &regions, addresses);
-  free(regions.items);
-  telesym_maps_close(&maps);
+  return telesym_maps_open(process, (flags & TELESYM_FORCE_MAPS_TEXT) != 0, maps);
+}
+
+static telesym_error fill(telesym_batch* batch, pid_t pid, uint32_t flags,
+                          const uint64_t* addresses) {
+  telesym_process process;
+  telesym_maps maps;
+  telesym_error error = open_maps(pid, flags, &process, &maps);
+  if (error == TELESYM_OK) {
+    maps.want_build_id = (flags & TELESYM_SKIP_SEGMENTS) != 0;
+    telesym_regions regions = {0};
+    error = answer_all(batch, &maps, &regions, addresses);
+    free(regions.items);
+    telesym_maps_close(&maps);
+  }
+  telesym_process_close(&process);
   return error;
 }
 
@@ -162,15 +179,13 @@ telesym_error telesym_normalize(pid_t pid, const uint64_t* addresses, size_t cou
   if (batch == NULL) return TELESYM_ERROR_INVALID_ARGUMENT;
   *batch = NULL;
   if (pid < 0 || (addresses == NULL && count > 0) || count != (uint32_t)count ||
-      (unsigned)kind > TELESYM_STACK || (flags & ~TELESYM_FORCE_MAPS_TEXT) != 0) {
+      (unsigned)kind > TELESYM_STACK ||
+      (flags & ~(TELESYM_FORCE_MAPS_TEXT | TELESYM_SKIP_SEGMENTS)) != 0) {
     return TELESYM_ERROR_INVALID_ARGUMENT;
   }
-  telesym_process process;
-  telesym_error error = telesym_process_open(pid, &process);
-  if (error != TELESYM_OK) return error;
   telesym_batch* fresh = new_batch(count, kind);
-  error = fresh != NULL ? fill(fresh, &process, flags, addresses) : TELESYM_ERROR_OUT_OF_MEMORY;
-  telesym_process_close(&process);
+  if (fresh == NULL) return TELESYM_ERROR_OUT_OF_MEMORY;
+  telesym_error error = fill(fresh, pid, flags, addresses);
   if (error != TELESYM_OK) {
     int saved = errno;
     telesym_batch_free(fresh);

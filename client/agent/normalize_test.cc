@@ -219,7 +219,7 @@ TEST(ArgumentTest, RefusesInvalidArguments) {
            telesym_normalize(-1, &address, 1, TELESYM_EXACT, 0, &batch),
            telesym_normalize(0, nullptr, 1, TELESYM_EXACT, 0, &batch),
            telesym_normalize(0, &address, 1, unknown_kind, 0, &batch),
-           telesym_normalize(0, &address, 1, TELESYM_EXACT, 2, &batch),
+           telesym_normalize(0, &address, 1, TELESYM_EXACT, 4, &batch),
            telesym_normalize(0, &address, 1, TELESYM_EXACT, 0, nullptr),
        }) {
     EXPECT_EQ(error, TELESYM_ERROR_INVALID_ARGUMENT);

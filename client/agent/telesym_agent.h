@@ -74,6 +74,9 @@ typedef enum telesym_address_kind {
 
 // A flag of telesym_normalize: parse /proc/PID/maps even if the kernel has PROCMAP_QUERY.
 #define TELESYM_FORCE_MAPS_TEXT 0x1u
+// Another: where PROCMAP_QUERY gives a module's build ID, do not open its file. That is faster, but
+// the module has no segments, so the daemon needs the binary or must infer its layout.
+#define TELESYM_SKIP_SEGMENTS 0x2u
 
 // The entry and the position of an address that is not in the request.
 #define TELESYM_NO_INDEX SIZE_MAX
@@ -93,7 +96,7 @@ typedef struct telesym_segment {
 } telesym_segment;
 
 // Looks up `count` addresses in the mappings that process `pid` has now; nothing is remembered
-// between calls. `flags` is 0 or TELESYM_FORCE_MAPS_TEXT. Sets `*batch` to a batch that the caller
+// between calls. `flags` is 0 or any of those above. Sets `*batch` to a batch that the caller
 // must free, or on failure to NULL. An address with no module is not a failure: it has a reason.
 telesym_error telesym_normalize(pid_t pid, const uint64_t* addresses, size_t count,
                                 telesym_address_kind kind, uint32_t flags, telesym_batch** batch);

@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include <algorithm>
 #include <cstdlib>
 #include <list>
 #include <map>
@@ -40,6 +41,22 @@ absl::StatusOr<absl::Duration> ParseTimeout(const std::string& text) {
   if (absl::Duration timeout; ParseTime(text, timeout)) return timeout;
   return absl::InvalidArgumentError(absl::StrCat(
       "--timeout: \"", text, "\" is not a time limit; write seconds, or a unit as in 500ms or 5m"));
+}
+
+// CLI11 takes an operand in square brackets for a list. After `--` it must stay as it is, so it
+// gets a NUL, which no argument can hold. CLI11 wants the last word first.
+std::vector<std::string> GuardedWords(int argc, char** argv) {
+  std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);
+  for (auto word = std::ranges::find(words, "--"); word != words.end(); ++word) {
+    if (word->ends_with(']')) word->push_back('\0');
+  }
+  std::ranges::reverse(words);
+  return words;
+}
+
+std::string Unguarded(std::string word) {
+  if (word.ends_with('\0')) word.pop_back();
+  return word;
 }
 
 class Subcommand final : public Syntax {
@@ -118,11 +135,14 @@ class Subcommand final : public Syntax {
     app_.add_option_function<std::string>(name, parse, help)->type_name("TIME");
   }
   void Operand(const char* name, std::string& value, const char* help) override {
-    app_.add_option(name, value, help)->type_name("")->required();
+    app_.add_option(name, value, help)->transform(Unguarded)->type_name("")->required();
   }
   void Operands(const char* name, Need need, std::vector<std::string>& values,
                 const char* help) override {
-    app_.add_option(name, values, help)->type_name("")->required(need == Need::kRequired);
+    app_.add_option(name, values, help)
+        ->transform(Unguarded)
+        ->type_name("")
+        ->required(need == Need::kRequired);
   }
   void UseDaemon(absl::Duration timeout) override {
     uses_daemon_ = true;
@@ -184,7 +204,7 @@ int RunProgram(const ProgramInfo& program, int argc, char** argv) {
   for (const auto& [name, info] : Registry()) commands.emplace_back(app, info, arguments);
 
   try {
-    app.parse(argc, argv);
+    app.parse(GuardedWords(argc, argv));
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::RequiredError& error) {

@@ -53,7 +53,7 @@ Recorder::Recorder(RecorderOptions options, Events events)
         "the kernel's addresses are hidden, so its frames will have no names; run as root or with "
         "CAP_SYSLOG, with kernel.kptr_restrict at most 1");
   }
-  if (options_.target.kind != Target::Kind::kCommand) Rescan();
+  Rescan();
   started_ = Now();
   Begin(started_);
 }

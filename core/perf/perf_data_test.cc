@@ -120,6 +120,10 @@ TEST(PerfDataTest, AForkCopiesMappingsAndAReusedPidKeepsNone) {
               ElementsAre("/a+1", "?", "/b+2"));
 }
 
+TEST(PerfDataTest, ProcessesOfAnotherPidNamespaceShareNoMappings) {
+  EXPECT_THAT(Stacks(Mmap(1, 0, 0x1000, 0x1000, "/a") + Sample(2, 0, 0x1001)), ElementsAre("?"));
+}
+
 TEST(PerfDataTest, LostSamplesAreACommentAndAWarning) {
   const std::string lost = Change(1, PERF_RECORD_LOST, 0, Pack(0UL, 21UL));
   const PerfData data = ReadPerfData(AsBytes(FileOf(lost + lost + Sample(2, 7, 1)))).value();

@@ -11,6 +11,8 @@ namespace {
 
 // A task goes on running in the kernel, and being sampled, after its exit is recorded.
 constexpr uint64_t kLingerNanoseconds = 500'000'000;
+// Every process outside the recorder's PID namespace has this ID.
+constexpr uint32_t kOutsider = 0;
 
 bool IsAnonymous(absl::string_view path) {
   for (const char* prefix :
@@ -53,6 +55,7 @@ void Processes::Apply(const Record& record, uint64_t time) {
 }
 
 void Processes::Map(uint32_t pid, uint64_t start, uint64_t end, View view) {
+  if (pid == kOutsider) return;
   std::shared_ptr<AddressSpace>& code = Get(pid).code_;
   if (!code) {
     code = std::make_shared<AddressSpace>();
@@ -91,6 +94,7 @@ Process& Processes::Get(uint32_t pid) {
 }
 
 void Processes::Rename(const Comm& comm) {
+  if (comm.pid == kOutsider) return;
   if (comm.exec) {
     // Any thread may call exec. It takes the PID, and its old thread ID ends without a record.
     const uint64_t start_time = Get(comm.pid).start_time_;
@@ -105,6 +109,7 @@ void Processes::Rename(const Comm& comm) {
 }
 
 void Processes::Spawn(const Fork& fork, uint64_t time) {
+  if (fork.pid == kOutsider) return;
   std::string name;
   std::shared_ptr<AddressSpace> code;
   if (const Process* parent = Find(fork.parent_pid); parent != nullptr && !fork.synthetic) {

@@ -129,11 +129,19 @@ def microseconds(*command: Arg, offsets: set[str]) -> float:
     return float(nanoseconds) / 1000
 
 
+def race(ours: float, theirs: float) -> str:
+    return f"{ours:,.1f} | {theirs:,.1f} | " + mark(f"{theirs / ours:.1f}x", theirs >= ours)
+
+
 def normalization(folder: Path, peer: Path) -> None:
     program = PROGRAMS / "tests/bench/recording_programs/normalize"
     print("\nNormalizing a running telesymd's addresses, CPU µs a call:\n")
-    print("| | telesym | blazesym, by default | its fastest setting | ratio (target: 1) ", end="")
-    print("| blazesym, never reading the mappings again |\n|---|---:|---:|---:|---:|---:|")
+    titles = [
+        *("telesym", "blazesym", "ratio (target: 1)"),
+        *("telesym, skipping segments", "blazesym, fastest setting", "ratio (target: 1)"),
+        "blazesym, never reading the mappings again",
+    ]
+    print(f"| | {' | '.join(titles)} |\n|---|{'---:|' * len(titles)}")
     with Daemon(folder / "idle") as subject:
         pid, listed = subject.process.pid, folder / "addresses"
         for title, size, modules, in_runs in BATCHES:
@@ -141,13 +149,14 @@ def normalization(folder: Path, peer: Path) -> None:
             args: list[Arg] = [str(pid), listed, str(size)]
             offsets: set[str] = set()
             ours = microseconds(program, *args, offsets=offsets)
+            quick = microseconds(program, *args, "skip-segments", offsets=offsets)
             fresh = [microseconds(peer, *args, *words, offsets=offsets) for words in FRESH]
             stale = microseconds(peer, *args, "cache-ids", "cache-maps", offsets=offsets)
             if len(offsets) != 1:
                 raise RuntimeError(f"the two sides' offsets differ: {offsets}")
-            ratio = mark(f"{min(fresh) / ours:.1f}x", min(fresh) >= ours)
-            times = " | ".join(f"{figure:,.1f}" for figure in (ours, fresh[0], min(fresh)))
-            print(f"| {title} | {times} | {ratio} | {stale:,.1f} |")
+            print(
+                f"| {title} | {race(ours, fresh[0])} | {race(quick, min(fresh))} | {stale:,.1f} |"
+            )
 
 
 def run(cache: Path) -> None:

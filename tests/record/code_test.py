@@ -5,6 +5,7 @@ import hashlib
 import os
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -51,7 +52,7 @@ def test_a_profile_holds_ids_offsets_and_labels(subject, out):
     assert not profile.message.function
     assert profile.message.mapping[0] == profile.mappings[str(subject.path)]
     samples = profile.inside(subject, "inner")
-    assert ENOUGH <= len(samples) and profile.message.duration_nanos >= 99 * 10**6
+    assert len(samples) >= ENOUGH and profile.message.duration_nanos >= 99 * 10**6
     whole = [sample for sample in samples if sample.frames[1].is_in(subject, "outer")]
     assert len(whole) >= len(samples) - 1
     for sample in whole:
@@ -270,10 +271,11 @@ def test_a_map_that_is_written_late_and_saved_in_any_way(subject, out, spell):
 
 @pytest.mark.parametrize("cause", ["older than the process", "not a regular file", "over 1 MiB"])
 def test_a_map_that_cannot_be_used_leaves_the_code_anonymous(subject, out, cause):
+    earlier = time.time() - 1
     with jit(out, subject, "generated") as (agent, path, address):
         path.write_text(f"{address:x} 1000 name" + ("e" * (2 << 20) if "MiB" in cause else "\n"))
         if "older" in cause:
-            os.utime(path, (1, 1))
+            os.utime(path, (earlier, earlier))
         if "regular" in cause:
             path.unlink()
             os.mkfifo(path)
@@ -333,7 +335,7 @@ def test_lost_samples_are_counted(subject, out):
     profile = Profile(out)
     assert profile.comments == [f"lost {lost} samples"]
     assert len(profile.inside(subject, "inner")) >= 1000
-    assert 1000 <= lost and lost + len(profile.samples) <= profile.message.duration_nanos / 50_000
+    assert lost >= 1000 and lost + len(profile.samples) <= profile.message.duration_nanos / 50_000
 
 
 def test_samples_are_never_put_on_mappings_whose_records_were_lost(subject, twins, out):

@@ -16,7 +16,7 @@ from tests.support.daemon import run
 def perf(subject, tmp_path):
     """Runs perf in the test's folder, with no cache and none of the user's settings."""
     environment = {"PATH": "/usr/bin:/bin", "HOME": str(tmp_path), "PERF_CONFIG": "/dev/null"}
-    return lambda *args, **more: run("perf", *args, cwd=tmp_path, env=environment, **more)
+    return lambda *args: run("perf", *args, cwd=tmp_path, env=environment)
 
 
 @pytest.fixture
@@ -24,8 +24,9 @@ def data(tmp_path):
     return tmp_path / "perf.data"
 
 
-def record(perf, *args, event="cpu-clock", **more):
-    return perf("record", "-N", "--no-bpf-event", "-F", "1000", "-e", event, *args, **more)
+def record(perf, *args, event="cpu-clock"):
+    flags = ["-N", "--no-bpf-event", "-F", "1000", "-o", "perf.data"]
+    return perf("record", *flags, "-e", event, *args)
 
 
 def reported(perf, dso):

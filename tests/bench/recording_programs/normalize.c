@@ -1,6 +1,6 @@
 // Times the agent library on a live process's addresses.
 //
-//   normalize PID ADDRESSES BATCH
+//   normalize PID ADDRESSES BATCH [skip-segments]
 //
 // Prints the CPU nanoseconds of a call, at best, and the sum of all the file offsets.
 
@@ -17,6 +17,7 @@
 enum { kRounds = 7, kMaxAddresses = 1000000 };
 
 static uint64_t addresses[kMaxAddresses];
+static uint32_t flags;
 
 static double cpu_nanoseconds(void) {
   struct timespec now;
@@ -26,7 +27,7 @@ static double cpu_nanoseconds(void) {
 
 static uint64_t sum_of_offsets(pid_t pid, const uint64_t* first, size_t count) {
   telesym_batch* batch;
-  telesym_error error = telesym_normalize(pid, first, count, TELESYM_EXACT, 0, &batch);
+  telesym_error error = telesym_normalize(pid, first, count, TELESYM_EXACT, flags, &batch);
   if (error != TELESYM_OK) errx(1, "%s", telesym_error_message(error));
   uint64_t sum = 0;
   for (size_t i = 0; i < count; ++i) {
@@ -37,7 +38,8 @@ static uint64_t sum_of_offsets(pid_t pid, const uint64_t* first, size_t count) {
 }
 
 int main(int argc, char** argv) {
-  if (argc != 4) errx(2, "usage: normalize PID ADDRESSES BATCH");
+  if (argc < 4) errx(2, "usage: normalize PID ADDRESSES BATCH [skip-segments]");
+  if (argc > 4) flags = TELESYM_SKIP_SEGMENTS;
   pid_t pid = (pid_t)strtol(argv[1], NULL, 10);
   size_t size = strtoul(argv[3], NULL, 10);
   FILE* file = fopen(argv[2], "rb");

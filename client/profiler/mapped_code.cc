@@ -17,6 +17,7 @@
 #include "client/profiler/clock.h"
 #include "client/profiler/proc.h"
 
+// The public interface knows only of what is mapped now, and opens no file for its caller.
 extern "C" {
 #include "client/agent/mapped_file.h"
 #include "client/agent/mapped_memory.h"

@@ -221,7 +221,7 @@ Recording Recorder::Cut() {
   recording.lost = std::exchange(lost_, 0) + events_.TakeLost();
   recording.binaries = std::exchange(binaries_, {});
   if (recording.lost > 0) builder_->Comment(absl::StrCat("lost ", recording.lost, " samples"));
-  recording.profile = std::move(*builder_).Finish();
+  recording.profile = std::move(*builder_).FinishEncoded();
   recording.profile.set_period(events_.period());
   recording.profile.set_time_nanos(absl::ToUnixNanos(WallTime(profile_began_)));
   recording.profile.set_duration_nanos(horizon_ - profile_began_);

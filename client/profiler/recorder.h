@@ -41,6 +41,7 @@ struct Binary {
 };
 
 struct Recording {
+  // Only for serializing: see ProfileBuilder::FinishEncoded.
   pprof::Profile profile;
   uint64_t samples = 0;
   uint64_t lost = 0;

@@ -138,15 +138,19 @@ void ProfileBuilder::Add(const Sample& sample, const Process* process, size_t qu
   ++sample_count_;
 }
 
-void ProfileBuilder::WriteSamples() {
+void ProfileBuilder::WriteSamples(absl::FunctionRef<void(pprof::Sample&)> write) {
+  locations_ = {};
   // In the order in which they were first seen, so that one input always gives one output.
   const size_t width = profile_.sample_type_size();
-  for (size_t i = 0; i < stacks_.size(); ++i) profile_.add_sample();
+  std::vector<const std::vector<uint32_t>*> keys(stacks_.size());
+  for (const auto& [key, first_value] : stacks_) keys[first_value / width] = &key;
   const int64_t labels[] = {Intern("pid"), Intern("tid"), Intern("process"), Intern("thread")};
-  for (const auto& [key, first_value] : stacks_) {
-    pprof::Sample& sample = *profile_.mutable_sample(first_value / width);
+  pprof::Sample sample;
+  for (size_t i = 0; i < keys.size(); ++i) {
+    const std::vector<uint32_t>& key = *keys[i];
+    sample.Clear();
     sample.mutable_location_id()->Add(key.begin() + kFirstLocation, key.end());
-    sample.mutable_value()->Add(&values_[first_value], &values_[first_value] + width);
+    sample.mutable_value()->Add(values_.begin() + i * width, values_.begin() + (i + 1) * width);
     for (const KeyPart part : {kPid, kTid, kProcessName, kThreadName}) {
       const bool is_number = part == kPid || part == kTid;
       if (!is_number && key[part] == 0) continue;
@@ -159,6 +163,7 @@ void ProfileBuilder::WriteSamples() {
         label.set_str(key[part]);
       }
     }
+    write(sample);
   }
 }
 
@@ -175,8 +180,16 @@ void ProfileBuilder::PutProgramFirst() {
 }
 
 pprof::Profile ProfileBuilder::Finish() && {
-  locations_.clear();
-  WriteSamples();
+  WriteSamples([this](pprof::Sample& sample) { profile_.add_sample()->Swap(&sample); });
+  PutProgramFirst();
+  return std::move(profile_);
+}
+
+pprof::Profile ProfileBuilder::FinishEncoded() && {
+  auto& fields = *pprof::Profile::GetReflection()->MutableUnknownFields(&profile_);
+  WriteSamples([&](const pprof::Sample& sample) {
+    sample.SerializeToString(fields.AddLengthDelimited(pprof::Profile::kSampleFieldNumber));
+  });
   PutProgramFirst();
   return std::move(profile_);
 }

@@ -51,6 +51,9 @@ class ProfileBuilder {
 
   // The caller sets the time, the duration and the period.
   pprof::Profile Finish() &&;
+  // For a profile that will only be serialized, to the same effect. Its samples are encoded
+  // already, as unknown fields, in a fifth of the memory.
+  pprof::Profile FinishEncoded() &&;
 
  private:
   int64_t Intern(absl::string_view text);
@@ -62,7 +65,7 @@ class ProfileBuilder {
   uint64_t FindFunction(absl::string_view name);
   uint64_t FindLocation(uint64_t mapping, uint64_t address, uint64_t function);
   uint64_t NewLocation(uint64_t mapping, uint64_t address);
-  void WriteSamples();
+  void WriteSamples(absl::FunctionRef<void(pprof::Sample&)> write);
   void PutProgramFirst();
 
   pprof::Profile profile_;

@@ -84,6 +84,8 @@ class Session {
     // A reader of the messages that goes away must not cost the profile.
     std::signal(SIGPIPE, SIG_IGN);
     RaiseFileLimit();
+    // Left alone, glibc raises this, and then keeps the large buffers of each profile and upload.
+    mallopt(M_MMAP_THRESHOLD, 128 << 10);
     Target target = {Target::Kind::kMachine};
     if (plan_.pid != 0) {
       // A thread's ID stands for its process.

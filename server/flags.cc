@@ -2,10 +2,16 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <iostream>
+#include <sstream>
 #include <thread>
 
 #include "CLI/CLI.hpp"
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "core/base/line_decoder.h"
+#include "core/base/text.h"
 #include "core/base/version.h"
 
 namespace telesym {
@@ -39,45 +45,157 @@ void AddDuration(CLI::App& app, const char* name, absl::Duration& value, const c
       ->default_str(absl::FormatDuration(value));
 }
 
-}  // namespace
+// Stores what `parse` makes of the text, or reports why it could not.
+template <typename T>
+CLI::Option* AddParsed(CLI::App& app, const char* name, T& value,
+                       absl::StatusOr<T> (*parse)(absl::string_view), const char* help) {
+  const auto store = [name, &value, parse](const std::string& text) {
+    absl::StatusOr<T> parsed = parse(text);
+    if (!parsed.ok()) throw CLI::ValidationError(name, std::string(parsed.status().message()));
+    value = *std::move(parsed);
+  };
+  return app.add_option_function<std::string>(name, store, help);
+}
 
-std::variant<Flags, int> ParseFlags(int argc, char** argv) {
-  Flags flags;
-  flags.store = DefaultStore();
-  flags.workers.size = std::max<int>(2, std::thread::hardware_concurrency() / 2);
+std::string VariableOf(absl::string_view option) {
+  return "TELESYMD_" + absl::StrReplaceAll(absl::AsciiStrToUpper(option), {{"-", "_"}});
+}
 
-  CLI::App app("Stores debug files, and turns build IDs and offsets into frames, over gRPC.",
-               "telesymd");
-  app.footer("It has no authentication: listen beyond loopback only on a network that you trust.");
-  app.set_version_flag("--version", absl::StrCat("telesymd ", kVersion));
-  app.option_defaults()->always_capture_default();
-  app.add_option("--listen", flags.server.address, "Where to serve gRPC; port 0 takes a free one")
+// CLI11's TOML, as people save it, and giving way to the environment.
+class ConfigFile final : public CLI::ConfigTOML {
+ public:
+  std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
+    std::stringstream text;
+    DecodeLines(AsBytes(std::string(std::istreambuf_iterator(input), {})),
+                [&](const TextLine& line) {
+                  text << line.text << '\n';
+                  return true;
+                });
+    std::vector<CLI::ConfigItem> items = CLI::ConfigTOML::from_config(text);
+    for (CLI::ConfigItem& item : items) {
+      item.name = absl::StrReplaceAll(absl::AsciiStrToLower(item.name), {{"_", "-"}});
+    }
+    std::erase_if(items, [](const CLI::ConfigItem& item) {
+      const char* value = getenv(VariableOf(item.name).c_str());
+      return value != nullptr && *value != '\0';
+    });
+    return items;
+  }
+};
+
+void AddServing(CLI::App& app, Flags& flags) {
+  app.add_option("--listen", flags.listen, "Where to serve gRPC; port 0 takes a free one")
       ->type_name("HOST:PORT");
-  app.add_option("--store", flags.store, "The directory that holds uploads and indexes")
-      ->type_name("DIR")
-      ->required(flags.store.empty())
-      ->check([](const std::string& store) {
-        return store.empty() || store.find("://") != std::string::npos ? "expected a directory"
-                                                                       : "";
-      });
-  AddSize(app, "--cache-size", flags.library.cache_size, "The most bytes of indexes to keep open");
-  AddSize(app, "--max-upload-size", flags.library.max_upload_size, "The largest file to accept");
-  app.add_option("--workers", flags.workers.size, "How many files to convert at a time")
-      ->type_name("N")
-      ->check(CLI::Range(1, 1024).description(""));
-  AddSize(app, "--worker-memory", flags.workers.memory_limit, "The most memory for one conversion");
-  AddDuration(app, "--worker-timeout", flags.workers.time_limit,
-              "The most time for one conversion");
   AddDuration(app, "--drain-timeout", flags.drain_timeout,
               "How long calls may take to finish after SIGTERM");
   app.add_option("--log-level", flags.log_level, "The least severe messages to log")
       ->type_name("LEVEL")
       ->transform(CLI::IsMember({"debug", "info", "warning", "error"}, CLI::ignore_case));
+  app.add_option("--log-format", flags.log_format, "How to write the log")
+      ->type_name("FORMAT")
+      ->transform(CLI::IsMember({"text", "json"}, CLI::ignore_case));
+}
+
+void AddStorage(CLI::App& app, Flags& flags) {
+  app.add_option("--store", flags.store, "The directory that holds uploads and indexes")
+      ->type_name("DIR")
+      ->check([](const std::string& store) {
+        return store.empty() || store.find("://") != std::string::npos ? "expected a directory"
+                                                                       : "";
+      });
+  AddSize(app, "--cache-size", flags.libraries.cache_size,
+          "The most bytes of indexes to keep open");
+  AddSize(app, "--max-upload-size", flags.libraries.max_upload_size, "The largest file to accept");
+}
+
+void AddWorkers(CLI::App& app, WorkerPool::Options& workers) {
+  workers.size = std::max<int>(2, std::thread::hardware_concurrency() / 2);
+  app.add_option("--workers", workers.size, "How many files to convert at a time")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1024).description(""));
+  AddSize(app, "--worker-memory", workers.memory_limit, "The most memory for one conversion");
+  AddDuration(app, "--worker-timeout", workers.time_limit, "The most time for one conversion");
+}
+
+CLI::Option* AddFile(CLI::App& app, const char* name, std::string& path, const char* help) {
+  // An unset shell variable must not pass for leaving the option out, and so turn a guard off.
+  return app.add_option(name, path, help)->type_name("FILE")->check([](const std::string& text) {
+    return text.empty() ? "the value is empty" : "";
+  });
+}
+
+void AddAccess(CLI::App& app, Flags& flags) {
+  AddFile(app, "--tokens", flags.tokens,
+          "The hashes of the tokens that callers need; SIGHUP rereads it");
+  app.add_flag("--allow-anonymous", flags.allow_anonymous,
+               "Listen beyond loopback without --tokens");
+  AddParsed(app, "--shared-tenant", flags.libraries.shared_tenant, ParseTenant,
+            "The tenant whose builds all tenants may read")
+      ->type_name("NAME");
+  CLI::Option* certificate = AddFile(app, "--tls-cert", flags.tls_certificate,
+                                     "Serve TLS with this PEM certificate chain");
+  certificate->needs(
+      AddFile(app, "--tls-key", flags.tls_key, "Its private key")->needs(certificate));
+  AddFile(app, "--tls-client-ca", flags.tls_client_ca,
+          "Take only clients whose certificates this authority signed")
+      ->needs(certificate);
+}
+
+CLI::App* AddTokenCommand(CLI::App& app, Caller& caller) {
+  CLI::App* command =
+      app.add_subcommand("token", "Print a new token, and add its hash to --tokens");
+  command->fallthrough();
+  AddParsed(*command, "--tenant", caller.tenant, ParseTenant, "Whose builds it reaches")
+      ->type_name("NAME")
+      ->default_str(caller.tenant);
+  AddParsed(*command, "--scopes", caller.scopes, ParseScopes,
+            "What it may do: any of symbolize, contribute, upload, download and admin")
+      ->type_name("SCOPE,...")
+      ->required();
+  command->add_option("--name", caller.name, "A label for people")->type_name("TEXT");
+  return command;
+}
+
+}  // namespace
+
+std::variant<Flags, int> ParseFlags(int argc, char** argv) {
+  Flags flags;
+  flags.store = DefaultStore();
+  CLI::App app("Stores debug files, and turns build IDs and offsets into frames.", "telesymd");
+  app.footer(
+      "An option such as --cache-size may also be set as TELESYMD_CACHE_SIZE, or in the config "
+      "file "
+      "as\ncache-size = \"4GiB\". A flag wins over a variable, and a variable over the file.");
+  app.set_version_flag("--version", absl::StrCat("telesymd ", kVersion));
+  app.option_defaults()->always_capture_default();
+  app.config_formatter(std::make_shared<ConfigFile>())
+      ->allow_config_extras(CLI::config_extras_mode::error);
+  const char* config = getenv("TELESYMD_CONFIG");
+  app.set_config("--config", config != nullptr ? config : "", "A TOML file of options",
+                 config != nullptr && *config != '\0')
+      ->type_name("FILE");
+  AddServing(app, flags);
+  AddStorage(app, flags);
+  AddWorkers(app, flags.workers);
+  AddAccess(app, flags);
+  for (CLI::Option* option : app.get_options()) {
+    if (option->get_configurable()) option->envname(VariableOf(option->get_lnames()[0]));
+  }
+  Caller caller;
+  const CLI::App* token = AddTokenCommand(app, caller);
   try {
     app.parse(argc, argv);
+    if (token->parsed() ? flags.tokens.empty() : flags.store.empty()) {
+      throw CLI::RequiredError(token->parsed() ? "--tokens" : "--store");
+    }
+  } catch (const CLI::ConfigError& error) {
+    std::cerr << app.get_config_ptr()->as<std::string>() << ": " << Printable(error.what())
+              << "; a line is `option = value`, with an option of `telesymd --help`\n";
+    return kUsageError;
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kUsageError;
   }
+  if (token->parsed()) flags.new_token = std::move(caller);
   return flags;
 }
 

@@ -1,22 +1,34 @@
-// telesymd's command line.
+// telesymd's options: from its command line, else its environment, else its config file.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <variant>
 
-#include "server/cache/library.h"
-#include "server/rpc/grpc_server.h"
+#include "server/access/caller.h"
+#include "server/cache/libraries.h"
 #include "server/worker/worker_pool.h"
 
 namespace telesym {
 
 struct Flags {
+  std::string listen = "127.0.0.1:7433";
   std::string store;
   std::string log_level = "info";
+  std::string log_format = "text";
   absl::Duration drain_timeout = absl::Seconds(30);
-  GrpcServer::Options server;
-  Library::Options library;
+  Libraries::Options libraries;
   WorkerPool::Options workers;
+
+  // Paths; each is empty if there is none.
+  std::string tokens;
+  std::string tls_certificate;
+  std::string tls_key;
+  std::string tls_client_ca;
+  bool allow_anonymous = false;
+
+  // Set by `telesymd token`, which makes one instead of serving.
+  std::optional<Caller> new_token;
 };
 
 // The flags or, after printing help or an error, the status to exit with.

@@ -3,14 +3,16 @@
 #include <sys/resource.h>
 
 #include <csignal>
+#include <iostream>
 
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
 #include "core/base/version.h"
 #include "server/flags.h"
+#include "server/log.h"
+#include "server/rpc/grpc_server.h"
 #include "server/store/directory_store.h"
 #include "server/worker/worker_main.h"
-#include "spdlog/sinks/stdout_color_sinks.h"
 #include "spdlog/spdlog.h"
 
 namespace telesym {
@@ -20,11 +22,12 @@ constexpr char kWorkerFlag[] = "--worker";
 
 // Threads and workers inherit the mask, so a signal to the whole process group leaves the workers
 // to finish the drain.
-sigset_t BlockStopSignals() {
+sigset_t BlockSignals() {
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGTERM);
   sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGHUP);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   return signals;
 }
@@ -37,27 +40,67 @@ void AllowAllDescriptors() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+absl::StatusOr<ListenAddress> CheckedAddress(const std::string& text, const Flags& flags) {
+  ASSIGN_OR_RETURN(ListenAddress address, ListenAddress::Parse(text));
+  if (address.IsLoopback()) return address;
+  if (flags.tokens.empty() && !flags.allow_anonymous) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        "will not listen on ", text, ": anyone who can reach it could read and delete builds; add ",
+        "--tokens FILE or, on a network that you trust, --allow-anonymous"));
+  }
+  if (!flags.tokens.empty() && flags.tls_certificate.empty()) {
+    spdlog::warn("without --tls-cert, tokens reach {} in plain text", Printable(text));
+  }
+  return address;
+}
+
+void WaitForStop(const sigset_t& signals, Tokens* tokens) {
+  for (int received = 0; sigwait(&signals, &received) == 0 && received == SIGHUP;) {
+    if (tokens == nullptr) {
+      spdlog::warn("there is no --tokens file to read again");
+    } else if (const absl::Status status = tokens->Reload(); !status.ok()) {
+      spdlog::error("the earlier tokens stand: {}", Printable(status.message()));
+    } else {
+      spdlog::info("read {} tokens", tokens->size());
+    }
+  }
+}
+
+absl::Status MakeToken(const Flags& flags) {
+  ASSIGN_OR_RETURN(const std::string token, AddToken(flags.tokens, *flags.new_token));
+  std::cout << token << std::endl;
+  return std::cout ? absl::OkStatus() : ErrnoError("cannot print the token");
+}
+
 absl::Status Serve(Flags flags) {
   AllowAllDescriptors();
-  const sigset_t stop_signals = BlockStopSignals();
+  const sigset_t signals = BlockSignals();
   signal(SIGPIPE, SIG_IGN);
   // If it were inherited as ignored, a worker's exit status would be lost.
   signal(SIGCHLD, SIG_DFL);
+
+  ASSIGN_OR_RETURN(const ListenAddress address, CheckedAddress(flags.listen, flags));
+  ASSIGN_OR_RETURN(const Tls tls,
+                   Tls::Read(flags.tls_certificate, flags.tls_key, flags.tls_client_ca));
+  std::unique_ptr<Tokens> tokens;
+  if (!flags.tokens.empty()) {
+    ASSIGN_OR_RETURN(tokens, Tokens::Load(flags.tokens));
+  }
 
   ASSIGN_OR_RETURN(const std::unique_ptr<ObjectStore> store, OpenDirectoryStore(flags.store));
   RETURN_IF_ERROR(About(flags.store, CheckStoreFormat(*store)));
   // This names the running program even after an upgrade has replaced its file.
   flags.workers.command = {"/proc/self/exe", kWorkerFlag};
   WorkerPool workers(flags.workers);
-  flags.library.converter_version = ConverterVersion();
-  Library library(*store, workers, flags.library);
+  flags.libraries.converter_version = ConverterVersion();
+  Libraries libraries(*store, workers, flags.libraries);
+  const Gateway gateway(libraries, tokens.get());
   ASSIGN_OR_RETURN(const std::unique_ptr<GrpcServer> server,
-                   GrpcServer::Start(library, flags.server));
+                   GrpcServer::Start(gateway, address, tls));
   spdlog::info("telesymd {} has its store in {}", kVersion, Printable(flags.store));
   spdlog::info("listening on {}", server->address());
 
-  int received = 0;
-  sigwait(&stop_signals, &received);
+  WaitForStop(signals, tokens.get());
   spdlog::info("draining");
   server->Drain(flags.drain_timeout);
   spdlog::info("stopped");
@@ -69,10 +112,8 @@ int Main(int argc, char** argv) {
   const std::variant<Flags, int> parsed = ParseFlags(argc, argv);
   if (const int* exit_status = std::get_if<int>(&parsed)) return *exit_status;
   const auto& flags = std::get<Flags>(parsed);
-  spdlog::set_default_logger(spdlog::stderr_color_mt("telesymd"));
-  spdlog::set_pattern("%Y-%m-%dT%T.%e%z %^%l%$ %v");
-  spdlog::set_level(spdlog::level::from_str(flags.log_level));
-  const absl::Status status = Serve(flags);
+  StartLog(flags.log_level, flags.log_format);
+  const absl::Status status = flags.new_token ? MakeToken(flags) : Serve(flags);
   if (!status.ok()) spdlog::error("{}", Printable(status.message()));
   return status.ok() ? 0 : 1;
 }

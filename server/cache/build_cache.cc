@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
+
 namespace telesym {
 namespace {
 
@@ -11,11 +13,7 @@ uint64_t ChargeOf(const OpenBuild& build) {
 
 }  // namespace
 
-BuildCache::Ticket BuildCache::Get(const ModuleId& id) {
-  return Get(id.ToString(), [&](Done done) { load_(id, std::move(done)); });
-}
-
-BuildCache::Ticket BuildCache::Get(std::string key, absl::FunctionRef<void(Done)> load) {
+BuildCache::Ticket BuildCache::Get(std::string key, Load load) {
   const absl::Time now = now_();
   std::shared_ptr<Promise> promise;
   Ticket ticket;
@@ -115,12 +113,14 @@ void BuildCache::Forget(const std::string& key) {
   Erase(key, dropped);
 }
 
-void BuildCache::ForgetIf(absl::FunctionRef<bool(const OpenBuild&)> matches) {
+void BuildCache::ForgetIf(absl::string_view prefix,
+                          absl::FunctionRef<bool(const OpenBuild&)> matches) {
   Dropped dropped;
   const std::lock_guard lock(mutex_);
   std::vector<std::string> keys;
   for (const auto& [key, entry] : entries_) {
-    if (!entry.build || matches(*entry.build)) keys.push_back(key);
+    if (absl::StartsWith(key, prefix) && (!entry.build || matches(*entry.build)))
+      keys.push_back(key);
   }
   for (const std::string& key : keys) Erase(key, dropped);
 }

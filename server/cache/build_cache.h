@@ -12,7 +12,6 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "absl/time/time.h"
-#include "core/base/module_id.h"
 #include "server/cache/open_build.h"
 
 namespace telesym {
@@ -31,7 +30,7 @@ class BuildCache {
 
   using Done = std::function<void(const BuildOrError&)>;
   // Starts a load, which must call `done` once, from any thread, while the cache exists.
-  using Load = std::function<void(const ModuleId& id, Done done)>;
+  using Load = absl::FunctionRef<void(Done done)>;
   using Clock = std::function<absl::Time()>;
 
   // With only `build`, that is the answer. With only `load`, the answer is on its way. With both,
@@ -41,19 +40,15 @@ class BuildCache {
     std::shared_future<BuildOrError> load;
   };
 
-  BuildCache(uint64_t capacity, Load load, Clock now)
-      : capacity_(capacity), load_(std::move(load)), now_(std::move(now)) {}
+  BuildCache(uint64_t capacity, Clock now) : capacity_(capacity), now_(std::move(now)) {}
 
-  // Never waits. Concurrent misses on one ID share one load.
-  Ticket Get(const ModuleId& id);
-  // The same for something else of a build's, under a key that is no ID. `load` is as a Load.
-  Ticket Get(std::string key, absl::FunctionRef<void(Done)> load);
+  // Never waits. Concurrent misses on one key share one load.
+  Ticket Get(std::string key, Load load);
 
   // Later calls of Get see nothing that was loaded, or began to be, before this call.
-  void Forget(const ModuleId& id) { Forget(id.ToString()); }
   void Forget(const std::string& key);
-  // The same for the builds that match, and for every ID whose build is not known yet.
-  void ForgetIf(absl::FunctionRef<bool(const OpenBuild&)> matches);
+  // The same for the keys with `prefix` whose builds match, or are not known yet.
+  void ForgetIf(absl::string_view prefix, absl::FunctionRef<bool(const OpenBuild&)> matches);
 
   // Within the capacity, unless one build alone is larger.
   uint64_t charged() const;
@@ -79,7 +74,6 @@ class BuildCache {
   void ForgetOldErrors(absl::Time now);
 
   const uint64_t capacity_;
-  const Load load_;
   const Clock now_;
 
   mutable std::mutex mutex_;

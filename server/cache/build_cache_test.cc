@@ -22,8 +22,11 @@ Build NewBuild(size_t size = 0) {
 
 class BuildCacheTest : public testing::Test {
  protected:
-  BuildCache::Ticket Get(absl::string_view id) { return cache_.Get(ModuleId::Parse(id).value()); }
-  void Forget(absl::string_view id) { cache_.Forget(ModuleId::Parse(id).value()); }
+  BuildCache::Ticket Get(absl::string_view id) {
+    return cache_.Get(std::string(id),
+                      [this](BuildCache::Done done) { loads_.push_back(std::move(done)); });
+  }
+  void Forget(absl::string_view id) { cache_.Forget(std::string(id)); }
 
   void FinishLoad(const BuildOrError& result) {
     ASSERT_FALSE(loads_.empty());
@@ -45,10 +48,7 @@ class BuildCacheTest : public testing::Test {
 
   absl::Time now_ = absl::FromUnixSeconds(1'000'000);
   std::deque<BuildCache::Done> loads_;
-  BuildCache cache_{
-      4 * kSmall,
-      [this](const ModuleId&, BuildCache::Done done) { loads_.push_back(std::move(done)); },
-      [this] { return now_; }};
+  BuildCache cache_{4 * kSmall, [this] { return now_; }};
 };
 
 TEST_F(BuildCacheTest, ConcurrentMissesShareOneLoad) {

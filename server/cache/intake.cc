@@ -144,7 +144,7 @@ absl::StatusOr<Catalog::Change> Intake::Commit(const File& contents, FileRecord 
   BuildRecord stored = {id, {}};
   if (!options.replace) {
     ASSIGN_OR_RETURN(stored, catalog_.Read(id));
-    if (stored.HasRecordLike(file)) return Catalog::Change{stored, stored};
+    if (stored.HasNoUseFor(file)) return Catalog::Change{stored, stored};
     RETURN_IF_ERROR(stored.With(file, false).status());
   }
 

@@ -2,81 +2,129 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
+#include "server/cache/libraries.h"
 #include "spdlog/spdlog.h"
 
 namespace telesym {
-namespace {
 
-constexpr char kTenant[] = "default";
-constexpr int kReadThreads = 8;
-
-std::string CodeMapKey(const ModuleId& id) { return "code of " + id.ToString(); }
-
-}  // namespace
-
-Library::Library(ObjectStore& store, WorkerPool& workers, const Options& options)
-    : store_(store),
-      max_upload_size_(options.max_upload_size),
-      keys_(kTenant),
-      catalog_(store, keys_),
-      indexer_(store, keys_, catalog_, workers, options.converter_version),
-      code_maps_(store, keys_, catalog_, workers, options.converter_version),
-      intake_(store, catalog_, workers, indexer_,
+Library::Library(Libraries& all, std::string tenant, Library* shared)
+    : all_(all),
+      tenant_(std::move(tenant)),
+      shared_(shared),
+      keys_(tenant_),
+      catalog_(all.store_, keys_),
+      indexer_(all.store_, keys_, catalog_, all.workers_, all.options_.converter_version),
+      code_maps_(all.store_, keys_, catalog_, all.workers_, all.options_.converter_version),
+      intake_(all.store_, catalog_, all.workers_, indexer_,
               [this](const Catalog::Change& change) { CatchUp(change); }),
-      cache_(
-          options.cache_size,
-          [this](const ModuleId& id, BuildCache::Done done) {
-            reads_.Run([this, id, done = std::move(done)] { Load(id, done); });
-          },
-          absl::Now),
       names_(
           [this](const std::string& name, NameCache::Done done) {
-            reads_.Run([this, name, done = std::move(done)] {
-              spdlog::debug("reading the builds named {}", Printable(name));
-              done(FindNamed(catalog_, name));
-            });
+            all_.reads_.Run([this, name, done = std::move(done)] { done(LoadNamed(name)); });
           },
-          absl::Now),
-      conversions_(workers.size()),
-      reads_(kReadThreads) {}
+          absl::Now) {}
 
-void Library::Load(const ModuleId& id, const BuildCache::Done& done) {
-  spdlog::debug("reading the record of {}", id.ToString());
-  absl::StatusOr<BuildRecord> build = catalog_.Find(id);
-  if (!build.ok()) return done(build.status());
-  if (const std::optional<BuildOrError> found = OpenIfIndexed(*build)) return done(*found);
-  conversions_.Run([this, id, done] {
-    // Uploads may have come while this waited its turn.
-    const absl::StatusOr<BuildRecord> now = catalog_.Find(id);
-    done(now.ok() ? OpenUncached(*now, [this] { return closing_.load(); }) : now.status());
+std::string Library::KeyOf(const ModuleId& id) const {
+  return absl::StrCat(tenant_, "/", id.ToString());
+}
+
+std::string Library::CodeMapKeyOf(const ModuleId& id) const {
+  return absl::StrCat(tenant_, "/code/", id.ToString());
+}
+
+absl::StatusOr<Library::Found> Library::Find(const ModuleId& id) {
+  absl::StatusOr<BuildRecord> own = catalog_.Find(id);
+  if (shared_ != nullptr && (own.ok() ? own->IsContributed() : absl::IsNotFound(own.status()))) {
+    absl::StatusOr<BuildRecord> shared = shared_->catalog_.Find(id);
+    if (shared.ok()) return Found{shared_, *std::move(shared)};
+    if (!own.ok() || absl::IsUnavailable(shared.status())) return shared.status();
+  }
+  RETURN_IF_ERROR(own.status());
+  return Found{this, *std::move(own)};
+}
+
+BuildCache::Ticket Library::Open(const ModuleId& id) {
+  return all_.cache_.Get(KeyOf(id), [&](BuildCache::Done done) {
+    all_.reads_.Run([this, id, done = std::move(done)] { Load(id, done, /*may_fetch=*/true); });
   });
 }
 
+void Library::Load(const ModuleId& id, const BuildCache::Done& done, bool may_fetch) {
+  spdlog::debug("reading the record of {}", id.ToString());
+  const Libraries::Hooks& hooks = all_.hooks_;
+  const absl::StatusOr<Found> found = Find(id);
+  if (absl::IsNotFound(found.status()) && may_fetch && hooks.fetch) {
+    return hooks.fetch(*this, id, found.status(), [this, id, done](const absl::Status& fetched) {
+      fetched.ok() ? Load(id, done, /*may_fetch=*/false) : done(fetched);
+    });
+  }
+  if (!found.ok()) return done(found.status());
+  const std::optional<BuildOrError> open = found->holder->OpenIfIndexed(found->build);
+  if (open) {
+    done(*open);
+  } else {
+    all_.conversions_.Run([this, id, done] {
+      // Uploads may have come while this waited its turn.
+      const absl::StatusOr<Found> now = Find(id);
+      const auto closing = [this] { return all_.closing_.load(); };
+      done(now.ok() ? now->holder->OpenUncached(now->build, closing) : now.status());
+    });
+  }
+  if (hooks.used) hooks.used(*found->holder, found->build.id);
+}
+
 BuildCache::Ticket Library::OpenCodeMap(const ModuleId& id) {
-  return cache_.Get(CodeMapKey(id), [&](BuildCache::Done done) {
-    reads_.Run([this, id, done = std::move(done)] { LoadCodeMap(id, done); });
+  return all_.cache_.Get(CodeMapKeyOf(id), [&](BuildCache::Done done) {
+    all_.reads_.Run([this, id, done = std::move(done)] { LoadCodeMap(id, done); });
   });
 }
 
 void Library::LoadCodeMap(const ModuleId& id, const BuildCache::Done& done) {
-  absl::StatusOr<BuildRecord> build = catalog_.Read(id);
-  if (!build.ok()) return done(build.status());
-  if (const std::optional<BuildOrError> found = code_maps_.Find(*build)) return done(*found);
-  conversions_.Run([this, build = *std::move(build), done] {
-    done(code_maps_.Make(build, [this] { return closing_.load(); }));
+  absl::StatusOr<Found> found = Find(id);
+  if (!found.ok()) return done(found.status());
+  if (const auto open = found->holder->code_maps_.Find(found->build)) return done(*open);
+  all_.conversions_.Run([this, found = *std::move(found), done] {
+    done(found.holder->code_maps_.Make(found.build, [this] { return all_.closing_.load(); }));
   });
 }
 
+absl::StatusOr<NamedBuilds> Library::LoadNamed(const std::string& name) const {
+  spdlog::debug("reading the builds named {}", Printable(name));
+  ASSIGN_OR_RETURN(NamedBuilds named, FindNamed(catalog_, name));
+  if (shared_ == nullptr) return named;
+  ASSIGN_OR_RETURN(const NamedBuilds shared, FindNamed(shared_->catalog_, name));
+  named.complete &= shared.complete;
+  for (const auto& build : shared.builds) {
+    const auto same = [&](const auto& own) { return own.id == build.id; };
+    if (std::ranges::none_of(named.builds, same)) named.builds.push_back(build);
+  }
+  return named;
+}
+
 BuildCache::Ticket Library::Reopen(const ModuleId& id) {
-  BuildCache::Ticket ticket = cache_.Get(id);
+  BuildCache::Ticket ticket = Open(id);
   if (!ticket.build && ticket.load.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
     return ticket;
   }
-  cache_.Forget(id);
-  return cache_.Get(id);
+  all_.cache_.Forget(KeyOf(id));
+  return Open(id);
+}
+
+absl::StatusOr<uint64_t> Library::SavedUploadSize(const std::string& sha256) const {
+  return UploadSpool::SavedSize(all_.store_, keys_, sha256);
+}
+
+absl::StatusOr<UploadSpool> Library::BeginUpload(const FileRecord& file, uint64_t offset) {
+  if (file.size() > all_.options_.max_upload_size) {
+    return absl::ResourceExhaustedError(
+        absl::StrFormat("its %d bytes pass the limit of %d; raise telesymd's --max-upload-size",
+                        file.size(), all_.options_.max_upload_size));
+  }
+  if (all_.hooks_.admit) RETURN_IF_ERROR(all_.hooks_.admit(*this, file));
+  return UploadSpool::Begin(all_.store_, keys_, file.sha256(), file.size(), offset);
 }
 
 std::optional<BuildOrError> Library::OpenIfIndexed(const BuildRecord& build) {
@@ -103,18 +151,30 @@ absl::StatusOr<ModuleId> Library::Delete(const ModuleId& id, const Provenance& p
 }
 
 void Library::CatchUp(const Catalog::Change& change) {
+  for (Library* library : all_.All()) {
+    if (library == this || library->shared_ == this) library->Forget(change);
+  }
+  if (!change.before.files.empty()) code_maps_.DropOthers(change.after);
+  if (const auto inputs = GatherInputs(catalog_, change.after); inputs.ok()) {
+    indexer_.DropOtherIndexes(*inputs);
+  }
+  if (all_.hooks_.changed) all_.hooks_.changed(*this, change);
+}
+
+void Library::Forget(const Catalog::Change& change) {
+  BuildCache& cache = all_.cache_;
   std::vector<std::string> keys;
   for (const BuildRecord* build : {&change.before, &change.after}) {
-    cache_.Forget(build->id);
-    cache_.Forget(CodeMapKey(build->id));
-    for (const ModuleId& alias : build->Aliases()) cache_.Forget(alias);
+    cache.Forget(KeyOf(build->id));
+    cache.Forget(CodeMapKeyOf(build->id));
+    for (const ModuleId& alias : build->Aliases()) cache.Forget(KeyOf(alias));
     for (const FileRecord& file : build->files) {
       for (const std::string& name : NamesOf(file)) names_.Forget(name);
       keys.insert(keys.end(), file.facts().provides().begin(), file.facts().provides().end());
     }
   }
   if (!keys.empty()) {
-    cache_.ForgetIf([&](const OpenBuild& build) {
+    cache.ForgetIf(tenant_ + "/", [&](const OpenBuild& build) {
       return !build.needs.empty() && std::ranges::any_of(keys, [&](const std::string& key) {
         return std::ranges::binary_search(build.needs, key);
       });
@@ -122,10 +182,6 @@ void Library::CatchUp(const Catalog::Change& change) {
   }
   // A damaged record does not say what the build's names were.
   if (change.before.files.empty() && change.after.files.empty()) names_.ForgetAll();
-  if (!change.before.files.empty()) code_maps_.DropOthers(change.after);
-  if (const auto inputs = GatherInputs(catalog_, change.after); inputs.ok()) {
-    indexer_.DropOtherIndexes(*inputs);
-  }
 }
 
 }  // namespace telesym

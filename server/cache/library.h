@@ -1,45 +1,47 @@
 // One tenant's builds, as the API sees them: the catalog, the indexes and the cache, kept in step.
 #pragma once
 
-#include <atomic>
 #include <string>
 
 #include "server/cache/build_cache.h"
 #include "server/cache/code_maps.h"
-#include "server/cache/executor.h"
 #include "server/cache/indexer.h"
 #include "server/cache/intake.h"
 #include "server/cache/name_cache.h"
 #include "server/cache/wanted_builds.h"
 #include "server/catalog/catalog.h"
 #include "server/catalog/upload_spool.h"
-#include "server/worker/worker_pool.h"
 
 namespace telesym {
 
-// Thread-safe. The store and the workers must outlive it.
+class Libraries;
+
+// Thread-safe. Lookups also see the shared tenant's builds, where this one has none of its own.
 class Library {
  public:
-  struct Options {
-    uint64_t cache_size = uint64_t{2} << 30;
-    uint64_t max_upload_size = uint64_t{16} << 30;
-    int converter_version = 0;
+  struct Found {
+    Library* holder;  // This library, or the shared one.
+    BuildRecord build;
   };
 
-  Library(ObjectStore& store, WorkerPool& workers, const Options& options);
-  ~Library() { closing_ = true; }
+  // `shared` may be null.
+  Library(Libraries& all, std::string tenant, Library* shared);
 
+  const std::string& tenant() const { return tenant_; }
+  // These two have only the tenant's own builds.
   const Catalog& catalog() const { return catalog_; }
   const Intake& intake() const { return intake_; }
   WantedBuilds& wanted() { return wanted_; }
-  uint64_t max_upload_size() const { return max_upload_size_; }
+
+  // As Catalog::Find, with the shared builds.
+  absl::StatusOr<Found> Find(const ModuleId& id);
 
   // Never waits: a build that is not open is loaded in the background.
-  BuildCache::Ticket Open(const ModuleId& id) { return cache_.Get(id); }
+  BuildCache::Ticket Open(const ModuleId& id);
   // As Open, but never gives an answer that the cache already had.
   BuildCache::Ticket Reopen(const ModuleId& id);
-  // These two give the index of exactly these files, and leave the cache alone. The first gives
-  // nothing where the second would convert.
+  // These two give the index of exactly these files, which are the tenant's own, and leave the
+  // cache alone. The first gives nothing where the second would convert.
   std::optional<BuildOrError> OpenIfIndexed(const BuildRecord& build);
   BuildOrError OpenUncached(const BuildRecord& build, const Cancelled& cancelled);
 
@@ -48,36 +50,32 @@ class Library {
   // Never waits. `name` is as ModuleName gives it.
   NameCache::Ticket FindByName(const std::string& name) { return names_.Get(name); }
 
-  absl::StatusOr<uint64_t> SavedUploadSize(const std::string& sha256) const {
-    return UploadSpool::SavedSize(store_, keys_, sha256);
-  }
-  absl::StatusOr<UploadSpool> BeginUpload(const FileRecord& file, uint64_t offset) const {
-    return UploadSpool::Begin(store_, keys_, file.sha256(), file.size(), offset);
-  }
+  absl::StatusOr<uint64_t> SavedUploadSize(const std::string& sha256) const;
+  // RESOURCE_EXHAUSTED if the file is too large, or the tenant has no room for it.
+  absl::StatusOr<UploadSpool> BeginUpload(const FileRecord& file, uint64_t offset);
 
   // Returns the build's own ID.
   absl::StatusOr<ModuleId> Delete(const ModuleId& id, const Provenance& provenance);
 
  private:
-  void Load(const ModuleId& id, const BuildCache::Done& done);
+  std::string KeyOf(const ModuleId& id) const;
+  std::string CodeMapKeyOf(const ModuleId& id) const;
+  void Load(const ModuleId& id, const BuildCache::Done& done, bool may_fetch);
   void LoadCodeMap(const ModuleId& id, const BuildCache::Done& done);
+  absl::StatusOr<NamedBuilds> LoadNamed(const std::string& name) const;
   void CatchUp(const Catalog::Change& change);
+  void Forget(const Catalog::Change& change);
 
-  ObjectStore& store_;
-  const uint64_t max_upload_size_;
+  Libraries& all_;
+  const std::string tenant_;
+  Library* const shared_;
   const Keys keys_;
   const Catalog catalog_;
   Indexer indexer_;
   CodeMaps code_maps_;
   const Intake intake_;
-  BuildCache cache_;
   NameCache names_;
   WantedBuilds wanted_;
-  std::atomic<bool> closing_ = false;
-  // Two queues, so that opening a stored index never waits behind a conversion. Reads start
-  // conversions, so they are the first to be destroyed.
-  Executor conversions_;
-  Executor reads_;
 };
 
 }  // namespace telesym

@@ -75,15 +75,18 @@ bool BuildRecord::Holds(absl::string_view sha256) const {
   return std::ranges::any_of(files, [&](const FileRecord& f) { return f.sha256() == sha256; });
 }
 
-bool BuildRecord::HasRecordLike(const FileRecord& file) const {
+bool BuildRecord::HasNoUseFor(const FileRecord& file) const {
+  if (files.empty()) return false;
+  if (IsContributed() != file.provenance().contributed()) return !IsContributed();
   const auto stored = std::ranges::find(files, file.sha256(), &FileRecord::sha256);
   return stored != files.end() &&
          stored->facts().SerializeAsString() == file.facts().SerializeAsString();
 }
 
 absl::StatusOr<BuildRecord> BuildRecord::With(const FileRecord& file, bool replace) const {
-  if (replace) return BuildRecord{id, {file}};
-  if (HasRecordLike(file)) return *this;
+  if (replace || (IsContributed() && !file.provenance().contributed()))
+    return BuildRecord{id, {file}};
+  if (HasNoUseFor(file)) return *this;
   BuildRecord grown = *this;
   std::erase_if(grown.files, [&](const FileRecord& f) { return f.sha256() == file.sha256(); });
   for (const FileRecord& stored : grown.files) {
@@ -140,15 +143,20 @@ absl::StatusOr<BuildRecord> Catalog::Read(const ModuleId& id) const {
 
 absl::StatusOr<BuildRecord> Catalog::Find(const ModuleId& id) const {
   ASSIGN_OR_RETURN(BuildRecord own, Read(id));
-  if (!own.files.empty()) return own;
+  if (!own.files.empty() && !own.IsContributed()) return own;
 
   ASSIGN_OR_RETURN(const std::vector<ModuleId> targets, ReadPointers(keys_.AliasFolder(id)));
   std::vector<BuildRecord> builds;
+  std::vector<BuildRecord> contributed;
   for (const ModuleId& target : targets) {
     if (builds.size() == kMaxBuildsNamed) break;
     ASSIGN_OR_RETURN(BuildRecord build, Read(target));
-    if (Contains(build.Aliases(), id)) builds.push_back(std::move(build));
+    std::vector<BuildRecord>& rank = build.IsContributed() ? contributed : builds;
+    if (Contains(build.Aliases(), id) && rank.size() < kMaxBuildsNamed)
+      rank.push_back(std::move(build));
   }
+  if (builds.empty() && own.IsContributed()) return own;
+  if (builds.empty()) builds = std::move(contributed);
   if (builds.size() == 1) return std::move(builds[0]);
   if (builds.empty()) {
     return absl::NotFoundError(

@@ -20,10 +20,13 @@ struct BuildRecord {
   // The other IDs that lead here, each file's `sha256:` among them, in a fixed order.
   std::vector<ModuleId> Aliases() const;
   bool Holds(absl::string_view sha256) const;
-  // Whether it holds the file, and reading it found the same then as now.
-  bool HasRecordLike(const FileRecord& file) const;
+  // Whether it has files, and they are contributions. It never has both kinds.
+  bool IsContributed() const { return !files.empty() && files[0].provenance().contributed(); }
+  // Whether adding the file would change nothing: it is a contribution to an uploaded build, or the
+  // build holds it, and reading it found the same then as now.
+  bool HasNoUseFor(const FileRecord& file) const;
   // The build as it would be with `file`, or why it cannot take it. A file's new record takes the
-  // place of an old one that differs.
+  // place of an old one that differs, and an upload that of all contributions.
   absl::StatusOr<BuildRecord> With(const FileRecord& file, bool replace) const;
 };
 
@@ -41,7 +44,7 @@ class Catalog {
   // The build whose own ID is `id`. It has no files if there is none.
   absl::StatusOr<BuildRecord> Read(const ModuleId& id) const;
   // The build that `id` names or is an alias of. NOT_FOUND if there is none, and
-  // FAILED_PRECONDITION if there are several.
+  // FAILED_PRECONDITION if there are several. A contributed build counts only if no other does.
   absl::StatusOr<BuildRecord> Find(const ModuleId& id) const;
   // The builds that have ever had a file with this among its PointerKeys.
   absl::StatusOr<std::vector<ModuleId>> PossibleProviders(const std::string& key) const {

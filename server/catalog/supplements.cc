@@ -106,7 +106,8 @@ class Gatherer {
         absl::StatusOr<BuildRecord> build = catalog_.Read(id);
         if (absl::IsDataLoss(build.status())) continue;
         RETURN_IF_ERROR(build.status());
-        files->second = std::move(build->files);
+        // A contribution must not change what another build answers.
+        if (!build->IsContributed()) files->second = std::move(build->files);
       }
       for (const FileRecord& file : files->second) {
         if (!Provides(file.facts(), key)) continue;

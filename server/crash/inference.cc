@@ -18,21 +18,24 @@ struct Vote {
   // For each of the module's frames, where it is in the build that answers.
   std::vector<std::optional<VirtualAddress>> answers;
 
-  bool HasAnswers() const { return std::ranges::count(answers, std::nullopt) < std::ssize(answers); }
+  bool HasAnswers() const {
+    return std::ranges::count(answers, std::nullopt) < std::ssize(answers);
+  }
 };
 
 // A signal handler's caller is the frame that the signal interrupted.
 bool IsSignalTrampoline(const Frame& frame) {
   const auto* native = std::get_if<NativeFrame>(&frame.code);
-  return native != nullptr && (absl::StrContains(native->symbol, "sigreturn") ||
-                               absl::StartsWith(native->symbol, "__restore") ||
-                               absl::StartsWith(native->path, "[vdso"));
+  return native != nullptr &&
+         (absl::StrContains(native->symbol, "sigreturn") ||
+          absl::StartsWith(native->symbol, "__restore") || absl::StartsWith(native->path, "[vdso"));
 }
 
 identify::Role RoleOf(const Thread& thread, size_t number) {
   const auto& frame = std::get<NativeFrame>(thread.frames[number].code);
   if (frame.return_address) return identify::Role::kReturnAddress;
-  const bool exact = number == 0 || frame.number == 0 || IsSignalTrampoline(thread.frames[number - 1]);
+  const bool exact =
+      number == 0 || frame.number == 0 || IsSignalTrampoline(thread.frames[number - 1]);
   return exact ? identify::Role::kExact : identify::Role::kSteppedBack;
 }
 
@@ -125,7 +128,8 @@ std::optional<ModuleAnswer> Infer(const Crash& crash, const ModuleFrames& module
     if (IsBytecode(rule.kind) || CountsInArchive(first, rule.kind)) continue;
     absl::StatusOr<Vote> vote = TakeVote(crash, module, rule, builds);
     if (!vote.ok()) {
-      return FailAll(module, {v1::FRAME_STATUS_UNSUPPORTED_INPUT, std::string(vote.status().message())});
+      return FailAll(module,
+                     {v1::FRAME_STATUS_UNSUPPORTED_INPUT, std::string(vote.status().message())});
     }
     const identify::Verdict& verdict = vote->found.verdict;
     if (MayPass(FailureOf(verdict).status)) return FailAll(module, FailureOf(verdict));

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
-#include "absl/strings/str_replace.h"
 #include "core/crash/grouping/names.h"
+#include "server/catalog/names.h"
 #include "server/rpc/module_lookup.h"
 #include "server/rpc/nested_writer.h"
 
@@ -22,12 +22,8 @@ bool IsDex(const OpenBuild& build) {
   return build.index.properties().symbol_source == SymbolSource::kDex;
 }
 
-// Symbol files are called libx.so.sym, libx.sym.so and the like.
 bool HasName(absl::string_view path, const FileFacts& facts, absl::string_view name) {
-  return !name.empty() &&
-         (facts.soname() == name || FileName(path) == name ||
-          absl::StrReplaceAll(FileName(path), {{".sym", ""}, {".dbg", ""}, {".debug", ""}}) ==
-              name);
+  return !name.empty() && (facts.soname() == name || ModuleName(path) == name);
 }
 
 bool CanRunOn(const FileFacts& facts, Architecture architecture) {

@@ -205,7 +205,8 @@ ModuleAnswer Resolve(const Crash& crash, const ModuleFrames& module, Builds& bui
     return *std::move(answer);
   }
   if (!builds.options().no_infer()) {
-    if (std::optional<ModuleAnswer> answer = Infer(crash, module, builds)) return *std::move(answer);
+    if (std::optional<ModuleAnswer> answer = Infer(crash, module, builds))
+      return *std::move(answer);
   }
   if (absl::EndsWith(first.path, ".vdex")) {
     return FailAll(module, {v1::FRAME_STATUS_NO_ID,

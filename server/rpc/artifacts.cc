@@ -24,19 +24,21 @@ absl::StatusOr<std::string> CheckedDigest(const std::string& text) {
   return absl::BytesToHexString(id->value());
 }
 
-Provenance ProvenanceNow(const std::string& client) {
+Provenance ProvenanceNow(const Call& call) {
   Provenance provenance;
-  provenance.set_client(ValidUtf8(client));
+  provenance.set_client(ValidUtf8(call.client()));
+  provenance.set_token_name(call.caller.name);
+  provenance.set_contributed(!call.caller.May(kUploadScope));
   *provenance.mutable_time() = google::protobuf::util::TimeUtil::GetCurrentTime();
   return provenance;
 }
 
 absl::Status Receive(Library& library, const v1::UploadHeader& header, const Call& call,
                      Messages& messages, v1::UploadResponse& response) {
-  if (header.size() > library.max_upload_size()) {
-    return absl::ResourceExhaustedError(
-        absl::StrFormat("its %d bytes pass the limit of %d; raise telesymd's --max-upload-size",
-                        header.size(), library.max_upload_size()));
+  const bool contributed = !call.caller.May(kUploadScope);
+  if (contributed && (header.replace() || !header.mapping_for().empty())) {
+    return absl::PermissionDeniedError(
+        "replacing a build or tying a mapping needs the scope upload");
   }
   Intake::Options options = {.id = {}, .replace = header.replace(), .wait = !header.no_wait()};
   if (!header.id().empty()) {
@@ -52,6 +54,7 @@ absl::Status Receive(Library& library, const v1::UploadHeader& header, const Cal
   file.set_name(header.name());
   file.set_size(header.size());
   ASSIGN_OR_RETURN(*file.mutable_sha256(), CheckedDigest(header.sha256()));
+  *file.mutable_provenance() = ProvenanceNow(call);
   ASSIGN_OR_RETURN(UploadSpool spool, library.BeginUpload(file, header.offset()));
   for (v1::UploadRequest message; messages.Read(message);) {
     if (message.has_header()) return absl::InvalidArgumentError("its header came twice");
@@ -59,10 +62,10 @@ absl::Status Receive(Library& library, const v1::UploadHeader& header, const Cal
   }
   ASSIGN_OR_RETURN(const File contents, std::move(spool).Finish());
 
-  *file.mutable_provenance() = ProvenanceNow(call.client());
   ASSIGN_OR_RETURN(const Intake::Added added,
                    library.intake().Add(contents, std::move(file), options, call.cancelled));
-  spdlog::info("stored {} in {}", Printable(header.name()), added.builds[0].id.ToString());
+  spdlog::info("stored {} in {} for {}", Printable(header.name()), added.builds[0].id.ToString(),
+               library.tenant());
   response.set_already_stored(added.already_stored);
   for (const BuildRecord& record : added.builds) {
     v1::Build& build = *response.add_builds();
@@ -110,10 +113,18 @@ absl::Status GetUploadOffset(Library& library, const v1::GetUploadOffsetRequest&
 absl::Status GetBuild(Library& library, const v1::GetBuildRequest& request, const Call& call,
                       v1::GetBuildResponse& response) {
   ASSIGN_OR_RETURN(const ModuleId id, ModuleId::Parse(request.id()));
-  ASSIGN_OR_RETURN(const BuildRecord build, library.catalog().Find(id));
+  ASSIGN_OR_RETURN(const Library::Found found, library.Find(id));
+  const BuildRecord& build = found.build;
   Describe(build, *response.mutable_build());
+  if (found.holder != &library) {
+    // Who uploads for the shared tenant is its own affair.
+    for (v1::BuildFile& file : *response.mutable_build()->mutable_files()) {
+      file.clear_uploader();
+      file.clear_token_name();
+    }
+  }
   // The index is that of the files just listed, which the cache's might not be.
-  std::optional<BuildOrError> index = library.OpenIfIndexed(build);
+  std::optional<BuildOrError> index = found.holder->OpenIfIndexed(build);
   if (!index) {
     const BuildCache::Ticket ticket = library.Reopen(build.id);
     index =
@@ -177,8 +188,8 @@ absl::Status ListBuilds(Library& library, const v1::ListBuildsRequest& request,
 absl::Status DeleteBuild(Library& library, const v1::DeleteBuildRequest& request, const Call& call,
                          v1::DeleteBuildResponse& response) {
   ASSIGN_OR_RETURN(const ModuleId id, ModuleId::Parse(request.id()));
-  ASSIGN_OR_RETURN(const ModuleId deleted, library.Delete(id, ProvenanceNow(call.client())));
-  spdlog::info("deleted {}", deleted.ToString());
+  ASSIGN_OR_RETURN(const ModuleId deleted, library.Delete(id, ProvenanceNow(call)));
+  spdlog::info("deleted {} for {}", deleted.ToString(), library.tenant());
   response.set_id(deleted.ToString());
   return absl::OkStatus();
 }

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/time/time.h"
+#include "server/access/caller.h"
 #include "server/cache/build_cache.h"
 #include "server/worker/subprocess.h"
 
@@ -25,6 +26,7 @@ struct Call {
   Cancelled cancelled = [] { return false; };
   // Gives the caller's network address.
   std::function<std::string()> client = [] { return ""; };
+  Caller caller = {};
 };
 
 }  // namespace telesym

@@ -32,6 +32,8 @@ void Describe(const BuildRecord& build, v1::Build& out) {
     *file.mutable_contents() = record.facts().contents();
     *file.mutable_upload_time() = record.provenance().time();
     file.set_uploader(record.provenance().client());
+    file.set_token_name(record.provenance().token_name());
+    file.set_contributed(record.provenance().contributed());
     if (!record.facts().supplement()) out.set_supplement(false);
     AddMappingId(record.facts(), out);
     out.clear_members();

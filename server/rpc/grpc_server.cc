@@ -15,7 +15,6 @@
 #include <mutex>
 
 #include "absl/container/flat_hash_set.h"
-#include "absl/strings/numbers.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
 #include "core/base/status_macros.h"
@@ -42,6 +41,22 @@ Call CallOf(const ServerContext* context) {
   return {.deadline = absl::FromUnixSeconds(deadline.tv_sec) + absl::Nanoseconds(deadline.tv_nsec),
           .cancelled = [context] { return context->IsCancelled(); },
           .client = [context] { return context->peer(); }};
+}
+
+absl::string_view AuthorizationOf(const ServerContext* context) {
+  const auto found = context->client_metadata().find("authorization");
+  if (found == context->client_metadata().end()) return {};
+  return {found->second.data(), found->second.size()};
+}
+
+std::shared_ptr<grpc::ServerCredentials> CredentialsOf(const Tls& tls) {
+  if (tls.certificate.empty()) return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions options(
+      tls.client_ca.empty() ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
+                            : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  options.pem_root_certs = tls.client_ca;
+  options.pem_key_cert_pairs = {{tls.key, tls.certificate}};
+  return grpc::SslServerCredentials(options);
 }
 
 using google::protobuf::MessageLite;
@@ -128,7 +143,7 @@ class StreamMessages final : public Messages {
 // Serves the table of methods, through the calls that a generated service makes.
 class Api final : public grpc::Service {
  public:
-  explicit Api(Library& library) : library_(library) {
+  explicit Api(const Gateway& gateway) : gateway_(gateway) {
     for (const Method& method : AllMethods()) {
       const google::protobuf::MethodDescriptor& descriptor = *MethodTaking(*method.request());
       const char* path = paths_.emplace_back(PathOf(descriptor)).c_str();
@@ -153,7 +168,8 @@ class Api final : public grpc::Service {
     const auto serve = [&method](Api* api, ServerContext* context, const grpc::ByteBuffer* request,
                                  grpc::ByteBuffer* response) {
       UnaryMessages messages(*request, *response);
-      return ToGrpc(method.serve(api->library_, CallOf(context), messages));
+      return ToGrpc(
+          api->gateway_.Serve(method, AuthorizationOf(context), CallOf(context), messages));
     };
     AddMethod(new Entry(path, Entry::NORMAL_RPC, new Handler(serve, this)));
   }
@@ -163,13 +179,14 @@ class Api final : public grpc::Service {
     using Handler = grpc::internal::BidiStreamingHandler<Api, grpc::ByteBuffer, MessageLite>;
     const auto serve = [&method, idle](Api* api, ServerContext* context, Stream* stream) {
       StreamMessages messages(context, *stream, idle);
-      const absl::Status status = method.serve(api->library_, CallOf(context), messages);
+      const absl::Status status =
+          api->gateway_.Serve(method, AuthorizationOf(context), CallOf(context), messages);
       return ToGrpc(messages.fault().ok() ? status : messages.fault());
     };
     AddMethod(new Entry(path, Entry::BIDI_STREAMING, new Handler(serve, this)));
   }
 
-  Library& library_;
+  const Gateway& gateway_;
   std::deque<std::string> paths_;
   absl::flat_hash_set<std::string> services_;
   IdleStreams idle_;
@@ -185,20 +202,15 @@ struct CallCounter final : grpc::Server::GlobalCallbacks {
 
 class Server final : public GrpcServer {
  public:
-  explicit Server(Library& library) : api_(library) {}
+  explicit Server(const Gateway& gateway) : api_(gateway) {}
 
-  absl::Status Listen(const std::string& address) {
-    const size_t colon = address.rfind(':');
+  absl::Status Listen(const ListenAddress& where, const Tls& tls) {
+    const std::string address = where.WithPort(where.port);
     int port = 0;
-    if (colon == std::string::npos || !absl::SimpleAtoi(address.substr(colon + 1), &port) ||
-        port < 0 || port > 65535) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("cannot listen on ", address, ": expected HOST:PORT"));
-    }
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
-    builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port);
+    builder.AddListeningPort(address, CredentialsOf(tls), &port);
     // By default a second daemon would share the port, and take half of the calls.
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     builder.SetMaxReceiveMessageSize(kMaxMessageSize);
@@ -206,12 +218,13 @@ class Server final : public GrpcServer {
     server_ = builder.BuildAndStart();
     if (!server_) {
       return absl::UnavailableError(absl::StrCat(
-          "cannot listen on ", address, ": it is in use, or not this machine's; try --listen"));
+          "cannot listen on ", address, ": it is in use, or not this machine's; try --listen",
+          tls.key.empty() ? "" : ", or check that the TLS key is the certificate's"));
     }
     for (const std::string& service : api_.services()) {
       server_->GetHealthCheckService()->SetServingStatus(service, true);
     }
-    address_ = absl::StrCat(address.substr(0, colon + 1), port);
+    address_ = where.WithPort(port);
     return absl::OkStatus();
   }
 
@@ -240,15 +253,16 @@ class Server final : public GrpcServer {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(Library& library,
-                                                              const Options& options) {
+absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(const Gateway& gateway,
+                                                              const ListenAddress& address,
+                                                              const Tls& tls) {
   gpr_set_log_function(
       [](gpr_log_func_args* entry) { spdlog::debug("gRPC: {}", Printable(entry->message)); });
   // Debian builds gRPC's mutexes with a deadlock detector that every lock pays for.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   grpc::Server::SetGlobalCallbacks(new CallCounter);  // gRPC owns it.
-  auto server = std::make_unique<Server>(library);
-  RETURN_IF_ERROR(server->Listen(options.address));
+  auto server = std::make_unique<Server>(gateway);
+  RETURN_IF_ERROR(server->Listen(address, tls));
   return server;
 }
 

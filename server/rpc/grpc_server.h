@@ -6,19 +6,17 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "server/cache/library.h"
+#include "server/access/address.h"
+#include "server/rpc/gateway.h"
 
 namespace telesym {
 
 class GrpcServer {
  public:
-  struct Options {
-    std::string address = "127.0.0.1:7433";  // Port 0 asks for a free one.
-  };
-
-  // Call it once in a process. `library` must outlive the server.
-  static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(Library& library,
-                                                           const Options& options);
+  // Call it once in a process. `gateway` must outlive the server.
+  static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(const Gateway& gateway,
+                                                           const ListenAddress& address,
+                                                           const Tls& tls);
 
   virtual ~GrpcServer() = default;
 

@@ -22,19 +22,26 @@ absl::StatusOr<bool> LacksMembers(const Catalog& catalog, const BuildRecord& bui
       if (!id.ok()) return true;
       const absl::StatusOr<BuildRecord> holder = catalog.Read(*id);
       if (absl::IsUnavailable(holder.status())) return holder.status();
-      if (!holder.ok() || !holder->Holds(member.sha256())) return true;
+      if (!holder.ok() || !holder->Holds(member.sha256()) ||
+          (holder->IsContributed() && !build.IsContributed()))
+        return true;
     }
   }
   return false;
 }
 
-absl::StatusOr<bool> IsMissing(const Catalog& catalog, const ModuleId& id) {
-  const absl::StatusOr<BuildRecord> build = catalog.Find(id);
-  if (absl::IsUnavailable(build.status())) return build.status();
-  if (!build.ok()) return !absl::IsFailedPrecondition(build.status());
+// For one who would upload the build, neither a contribution nor a shared build will do: either may
+// go away without their knowing.
+absl::StatusOr<bool> IsMissing(Library& library, const ModuleId& id, bool to_upload) {
+  const absl::StatusOr<Library::Found> found = library.Find(id);
+  if (absl::IsUnavailable(found.status())) return found.status();
+  if (!found.ok()) return !absl::IsFailedPrecondition(found.status());
+  const BuildRecord& build = found->build;
+  if (to_upload && (found->holder != &library || build.IsContributed())) return true;
   if (id.kind() != ModuleId::Kind::kSha256) return false;
   // Other files may have been given this one's digest as their ID.
-  return build->Holds(absl::BytesToHexString(id.value())) ? LacksMembers(catalog, *build) : true;
+  if (!build.Holds(absl::BytesToHexString(id.value()))) return true;
+  return LacksMembers(found->holder->catalog(), build);
 }
 
 absl::Status FindMissing(Library& library, const v1::FindMissingRequest& request, const Call& call,
@@ -47,7 +54,8 @@ absl::Status FindMissing(Library& library, const v1::FindMissingRequest& request
   for (const std::string& text : request.ids()) {
     if (call.cancelled()) return absl::CancelledError("the call was cancelled");
     ASSIGN_OR_RETURN(const ModuleId id, ModuleId::Parse(text));
-    ASSIGN_OR_RETURN(const bool missing, IsMissing(library.catalog(), id));
+    ASSIGN_OR_RETURN(const bool missing,
+                     IsMissing(library, id, call.caller.May(kUploadScope) && !request.claim()));
     if (missing) absent.emplace_back(&text, id);
   }
   // Only a call that succeeds may claim, or nobody would send the build.

@@ -14,6 +14,7 @@
 #include "absl/strings/str_format.h"
 #include "client/cpp/client.h"
 #include "core/base/status_macros.h"
+#include "server/cache/libraries.h"
 #include "server/rpc/module_lookup.h"
 #include "server/store/directory_store.h"
 #include "server/worker/worker_main.h"
@@ -108,7 +109,8 @@ absl::Status Measure(std::span<const std::string> args) {
   }
   ASSIGN_OR_RETURN(const std::unique_ptr<ObjectStore> store, OpenDirectoryStore(args[1]));
   WorkerPool no_workers({.command = {"/bin/false"}});
-  Library library(*store, no_workers, {.converter_version = ConverterVersion()});
+  Libraries libraries(*store, no_workers, {.converter_version = ConverterVersion()});
+  Library& library = libraries.Of(kDefaultTenant);
   client::ClientOptions options;
   options.server = args[2];
   ASSIGN_OR_RETURN(const client::Client client, client::Client::Create(options));

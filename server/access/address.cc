@@ -1,0 +1,78 @@
+#include "server/access/address.h"
+
+#include <netdb.h>
+#include <netinet/in.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "core/base/file.h"
+#include "core/base/status_macros.h"
+
+namespace telesym {
+namespace {
+
+constexpr uint64_t kMaxPemSize = 1 << 20;
+
+bool IsLocal(const sockaddr_storage& address) {
+  if (address.ss_family == AF_INET6) {
+    return IN6_IS_ADDR_LOOPBACK(&reinterpret_cast<const sockaddr_in6&>(address).sin6_addr);
+  }
+  return ntohl(reinterpret_cast<const sockaddr_in&>(address).sin_addr.s_addr) >> 24 ==
+         IN_LOOPBACKNET;
+}
+
+absl::StatusOr<std::string> ReadPem(const std::string& path, absl::string_view kind) {
+  if (path.empty()) return "";
+  ASSIGN_OR_RETURN(const File file, About(path, File::Open(path)));
+  ASSIGN_OR_RETURN(std::string text, About(path, file.Read(0, kMaxPemSize)));
+  if (absl::StrContains(text, absl::StrCat(kind, "-----"))) return text;
+  return absl::InvalidArgumentError(absl::StrCat(path, ": it has no ", kind, " in PEM form"));
+}
+
+}  // namespace
+
+absl::StatusOr<ListenAddress> ListenAddress::Parse(const std::string& text) {
+  const auto refuse = [&](absl::string_view cause) {
+    return absl::InvalidArgumentError(absl::StrCat("cannot listen on ", text, ": ", cause));
+  };
+  const size_t colon = text.rfind(':');
+  ListenAddress address = {text.substr(0, colon), 0, {}};
+  if (colon == std::string::npos || colon == 0 ||
+      !absl::SimpleAtoi(text.substr(colon + 1), &address.port) || address.port < 0 ||
+      address.port > 65535) {
+    return refuse("expected HOST:PORT");
+  }
+  const std::string host(absl::StripSuffix(absl::StripPrefix(address.host, "["), "]"));
+  addrinfo hints = {};
+  hints.ai_socktype = SOCK_STREAM;
+  addrinfo* found = nullptr;
+  const int error = getaddrinfo(host.c_str(), absl::StrCat(address.port).c_str(), &hints, &found);
+  if (error != 0) return refuse(gai_strerror(error));
+  for (const addrinfo* next = found; next != nullptr; next = next->ai_next) {
+    std::memcpy(&address.resolved.emplace_back(), next->ai_addr, next->ai_addrlen);
+  }
+  freeaddrinfo(found);
+  return address;
+}
+
+bool ListenAddress::IsLoopback() const { return std::ranges::all_of(resolved, IsLocal); }
+
+std::string ListenAddress::WithPort(int real_port) const {
+  return absl::StrCat(host, ":", real_port);
+}
+
+absl::StatusOr<Tls> Tls::Read(const std::string& certificate, const std::string& key,
+                              const std::string& client_ca) {
+  Tls tls;
+  ASSIGN_OR_RETURN(tls.certificate, ReadPem(certificate, "CERTIFICATE"));
+  ASSIGN_OR_RETURN(tls.key, ReadPem(key, "PRIVATE KEY"));
+  ASSIGN_OR_RETURN(tls.client_ca, ReadPem(client_ca, "CERTIFICATE"));
+  return tls;
+}
+
+}  // namespace telesym

@@ -113,6 +113,9 @@ Target::Target(const v1::Module& module, const std::optional<BuildOrError>& buil
   if (build_->is_apk) {
     Fail(v1::MODULE_STATUS_UNSUPPORTED_INPUT,
          "an APK has only file offsets; for anything else, ask by its library's build ID");
+  } else if (properties.symbol_source == SymbolSource::kR8Mapping) {
+    Fail(v1::MODULE_STATUS_UNSUPPORTED_INPUT,
+         "a mapping has no addresses; `telesym crash` applies it to a crash report");
   } else if (absolute && module.has_kernel_stext()) {
     if (properties.kernel_stext == 0) {
       Fail(v1::MODULE_STATUS_UNSUPPORTED_INPUT,

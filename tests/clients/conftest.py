@@ -1,4 +1,5 @@
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -28,14 +29,19 @@ def new_user(tmp_path_factory):
     return make
 
 
-@pytest.fixture(scope="session", params=["go", "python-debian", "python-current"])
-def driver_command(request, new_user):
+@cache
+def install_driver(client, new_user):
     here = Path("tests/clients").absolute()
-    if request.param == "go":
+    if client == "go":
         return [new_user("go").build_go("=../telesym", (here / "driver.go").read_text())]
-    if request.param == "python-debian":
+    if client == "python-debian":
         return ["env", f"PYTHONPATH={SOURCE}", "/usr/bin/python3", "-BP", here / "driver.py"]
     return [new_user("python").install_python("pip install ../"), "-P", here / "driver.py"]
+
+
+@pytest.fixture(params=["go", "python-debian", "python-current"])
+def driver_command(request, new_user):
+    return install_driver(request.param, new_user)
 
 
 @pytest.fixture

@@ -84,7 +84,7 @@ class Identify final : public Command {
   absl::Status Run(const client::ClientOptions& daemon) override {
     ASSIGN_OR_RETURN(const client::Client client, client::Client::Create(daemon));
     RETURN_IF_ERROR(ReadAddresses());
-    ASSIGN_OR_RETURN(const v1::IdentifyModuleResponse response, Ask(client, daemon.timeout));
+    ASSIGN_OR_RETURN(const v1::IdentifyModuleResponse response, Ask(daemon));
     for (int i = 0; i < response.modules_size(); ++i) {
       const v1::IdentifiedModule& module = response.modules(i);
       const std::string& name = request_.modules(i).name();
@@ -120,19 +120,16 @@ class Identify final : public Command {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<v1::IdentifyModuleResponse> Ask(const client::Client& client,
-                                                 absl::Duration timeout) {
-    const absl::Time deadline = absl::Now() + timeout;
-    client::Backoff backoff;
-    while (true) {
-      const absl::Duration left = std::max(deadline - absl::Now(), absl::ZeroDuration());
-      request_.mutable_max_wait()->set_seconds(absl::ToInt64Seconds(left));
-      ASSIGN_OR_RETURN(auto response, client.Call<v1::IdentifyModuleResponse>(request_));
-      RETURN_IF_ERROR(CheckShape(response));
-      const v1::IdentifiedModule* undecided = FindUndecided(response);
-      if (undecided == nullptr) return response;
-      if (!backoff.Pause(deadline)) return absl::UnavailableError(undecided->message());
-    }
+  absl::StatusOr<v1::IdentifyModuleResponse> Ask(const client::ClientOptions& daemon) const {
+    ASSIGN_OR_RETURN(auto transport, client::NewGrpcTransport(daemon.server));
+    const client::Connection connection(std::move(transport), daemon);
+    ASSIGN_OR_RETURN(auto response, connection.CallUntilDone<v1::IdentifyModuleResponse>(
+                                        "IdentifyService/IdentifyModule", request_,
+                                        [](const auto& r) { return FindUndecided(r) != nullptr; }));
+    RETURN_IF_ERROR(CheckShape(response));
+    const v1::IdentifiedModule* undecided = FindUndecided(response);
+    if (undecided != nullptr) return absl::UnavailableError(undecided->message());
+    return response;
   }
 
   absl::Status CheckShape(const v1::IdentifyModuleResponse& response) const {

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 
+#include "absl/strings/string_view.h"
 #include "telesym/v1/identify.pb.h"
 
 namespace telesym::cli {

@@ -47,7 +47,7 @@ function layOut() {
 let zoomed = 0;
 let selected = 0;
 let rows = [];  // For each depth, the nodes that the zoom shows.
-let matches = [];
+let matches = [];  // Heaviest first.
 let matchesBefore = null;  // While searching: how many matches precede each node.
 
 const SCALES = new Map([
@@ -111,6 +111,20 @@ function colorOf(node) {
   return `hsl(${hue} ${dark ? 62 : 88}% ${lightness}%)`;
 }
 
+// A name, then a C++ or Rust one without its brackets' contents, then without its outer scopes.
+function shorterForms(name) {
+  let bare = '';
+  let depth = 0;
+  for (const character of name.replaceAll('(anonymous namespace)::', '')) {
+    if ('<('.includes(character)) depth++;
+    if (depth === 0) bare += character;
+    if ('>)'.includes(character)) depth--;
+  }
+  const scopes = bare.split('::');
+  if (depth !== 0 || scopes.length < 2 || scopes[0] === '') return [name];
+  return [name, bare, scopes.slice(-2).join('::'), scopes.at(-1)];
+}
+
 function drawNode(pen, node, top, ink) {
   const [left, width] = span(node);
   pen.globalAlpha = depthOf(node) < depthOf(zoomed) ? 0.6 : 1;
@@ -119,7 +133,9 @@ function drawNode(pen, node, top, ink) {
   pen.globalAlpha = 1;
   if (width < 28) return;
   pen.font = isInlined(node) ? `italic ${FONT}` : FONT;
-  const name = functionOf(node).name;
+  const forms = functionOf(node).forms ??= shorterForms(functionOf(node).name);
+  const fits = (form) => form.length < width / 3 && pen.measureText(form).width <= width - 9;
+  const name = forms.find(fits) ?? forms.at(-1);
   let text = name.slice(0, width / 3);
   for (let size = text.length; size > 0;) {
     const excess = pen.measureText(text).width / (width - 9);
@@ -184,19 +200,21 @@ function showTooltip(event) {
   if (tooltip.hidden) return;
   const {module, file} = functionOf(node);
   const name = nameOf(node);
-  const lines = [name.length > 1000 ? `${name.slice(0, 1000)}…` : name, costsOf(node), module, file];
+  const title = name.length > 1000 ? `${name.slice(0, 1000)}…` : name;
+  const lines = [title, costsOf(node), module, file];
   tooltip.replaceChildren(...lines.filter(Boolean).map(
       (textContent) => Object.assign(document.createElement('div'), {textContent})));
   tooltip.style.left = '0';
   const {width, height} = tooltip.getBoundingClientRect();
   const below = event.clientY + 16;
   tooltip.style.left = `${Math.max(0, Math.min(event.clientX + 12, innerWidth - width - 4))}px`;
-  tooltip.style.top = `${below + height < innerHeight ? below : Math.max(0, below - 28 - height)}px`;
+  const above = Math.max(0, event.clientY - 12 - height);
+  tooltip.style.top = `${below + height < innerHeight ? below : above}px`;
 }
 
 function find() {
   const wanted = search.value.toLowerCase();
-  const found = new Set(wanted ? functions.filter((f) => f.name.toLowerCase().includes(wanted)) : []);
+  const found = new Set(functions.filter(({name}) => name.toLowerCase().includes(wanted)));
   matches = [];
   matchesBefore = wanted ? new Uint32Array(count + 1) : null;
   let sum = 0;
@@ -208,6 +226,7 @@ function find() {
     }
     matchesBefore[node + 1] = matches.length;
   }
+  matches.sort((a, b) => totals[b] - totals[a]);
   const noun = matches.length === 1 ? 'match' : 'matches';
   element('matches').textContent = wanted && `${matches.length} ${noun}, ${share(sum)}`;
   draw();
@@ -215,7 +234,8 @@ function find() {
 
 function showMatch(backwards) {
   if (matches.length === 0) return;
-  const next = backwards ? matchesBefore[selected] - 1 : matchesBefore[selected + 1];
+  const at = matches.indexOf(selected);
+  const next = backwards ? Math.max(at, 0) - 1 : at + 1;
   const node = matches.at(next % matches.length);
   show(node);
   if (span(node)[1] < 28) show(node, node);

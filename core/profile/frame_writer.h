@@ -34,12 +34,16 @@ class FrameWriter {
   FrameWriter(pprof::Profile& profile, const Options& options)
       : table_(profile), options_(options) {}
 
+  // Makes room for the functions of this many locations, which is about one each.
+  void Reserve(size_t locations) {
+    table_.Reserve(locations);
+    ids_.reserve(locations);
+  }
+
   // Replaces the lines of `out` if `found` has frames. `index` must outlive the writer. Fails with
   // RESOURCE_EXHAUSTED past the limit.
   absl::Status Write(const Index& index, Location found, bool inferred, pprof::Location& out,
                      Resolution& resolution);
-
-  FunctionTable& table() { return table_; }
 
  private:
   uint64_t FunctionId(const Index& index, uint32_t function, uint32_t file, bool inferred);

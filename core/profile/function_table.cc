@@ -36,12 +36,12 @@ FunctionTable::FunctionTable(pprof::Profile& profile)
 }
 
 int64_t FunctionTable::AddString(absl::string_view text) {
+  bytes_added_ += sizeof(std::string) + text.size();
   return strings_
       .lazy_emplace(text,
                     [&](const auto& construct) {
                       const int64_t number = profile_.string_table_size();
                       profile_.add_string_table(text.data(), text.size());
-                      bytes_added_ += sizeof(std::string) + text.size();
                       construct(profile_.string_table(number), number);
                     })
       ->second;

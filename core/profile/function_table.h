@@ -31,12 +31,18 @@ class FunctionTable {
   // Nothing else may add strings or functions to `profile` while this is in use.
   explicit FunctionTable(pprof::Profile& profile);
 
+  // Makes room for this many more functions, since growing hashes every name again.
+  void Reserve(size_t functions) {
+    strings_.reserve(strings_.size() + 2 * functions);
+    functions_.reserve(functions);
+  }
+
   // The string's number.
   int64_t AddString(absl::string_view text);
   // The function's ID. The first three are string numbers.
   uint64_t AddFunction(int64_t name, int64_t system_name, int64_t filename, int64_t start_line);
 
-  // About how much memory the additions take.
+  // It bounds both the memory and the time that the additions took, so a repeated string counts.
   uint64_t bytes_added() const { return bytes_added_; }
 
  private:

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "absl/container/flat_hash_set.h"
+#include "core/profile/placement.h"
 
 namespace telesym::profile {
 
@@ -20,7 +21,11 @@ std::vector<int> LocationsByFile(const pprof::Profile& whole) {
 }
 
 Parts::Parts(pprof::Profile& whole)
-    : whole_(whole), mappings_(whole.mapping()), locations_(whole.location()), functions_(whole) {}
+    : whole_(whole),
+      mappings_(whole.mapping()),
+      locations_(whole.location()),
+      callees_(FindCallees(whole)),
+      functions_(whole) {}
 
 pprof::Profile Parts::Cut(std::span<const int> locations, bool with_calls) const {
   pprof::Profile part;
@@ -39,33 +44,28 @@ pprof::Profile Parts::Cut(std::span<const int> locations, bool with_calls) const
     mapping.set_filename(strings.AddString(whole_.string_table(mapping.filename())));
     mapping.set_build_id(strings.AddString(whole_.string_table(mapping.build_id())));
   }
-  if (with_calls) AddCalls(part);
+  if (with_calls) AddCalls(locations, part);
   return part;
 }
 
-void Parts::AddCalls(pprof::Profile& part) const {
-  const IdTable mappings(part.mapping());
-  absl::flat_hash_set<uint64_t> wanted;
-  for (const pprof::Location& location : part.location()) {
-    const pprof::Mapping& mapping = part.mapping(mappings.Find(location.mapping_id()));
-    if (part.string_table(mapping.build_id()).find_first_not_of('0') == std::string::npos) {
-      wanted.insert(location.id());
-    }
-  }
-  if (wanted.empty()) return;
+void Parts::AddCalls(std::span<const int> locations, pprof::Profile& part) const {
   const IdTable in_part(part.location());
-  // It stands for each callee that is not in the part.
-  uint64_t elsewhere = 1;
-  while (locations_.Find(elsewhere) != IdTable::kAbsent) ++elsewhere;
-  part.add_location()->set_id(elsewhere);
-  for (const pprof::Sample& sample : whole_.sample()) {
-    for (int i = 1; i < sample.location_id_size(); ++i) {
-      if (wanted.erase(sample.location_id(i)) == 0) continue;
-      const uint64_t callee = sample.location_id(i - 1);
-      pprof::Sample& call = *part.add_sample();
-      call.add_location_id(in_part.Find(callee) == IdTable::kAbsent ? elsewhere : callee);
-      call.add_location_id(sample.location_id(i));
+  uint64_t elsewhere = 0;  // It stands for each callee that is not in the part.
+  for (const int position : locations) {
+    const pprof::Location& caller = whole_.location(position);
+    const pprof::Mapping& mapping = whole_.mapping(mappings_.Find(caller.mapping_id()));
+    if (callees_[position] == kCallsNothing ||
+        !IsAbsentId(whole_.string_table(mapping.build_id()))) {
+      continue;
     }
+    uint64_t callee = whole_.location(callees_[position]).id();
+    if (in_part.Find(callee) == IdTable::kAbsent) {
+      if (elsewhere == 0) part.add_location()->set_id(elsewhere = callee);
+      callee = elsewhere;
+    }
+    pprof::Sample& call = *part.add_sample();
+    call.add_location_id(callee);
+    call.add_location_id(caller.id());
   }
 }
 

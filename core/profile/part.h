@@ -25,11 +25,12 @@ class Parts {
   absl::Status Merge(const pprof::Profile& part);
 
  private:
-  void AddCalls(pprof::Profile& part) const;
+  void AddCalls(std::span<const int> locations, pprof::Profile& part) const;
 
   pprof::Profile& whole_;
   const IdTable mappings_;
   const IdTable locations_;
+  const std::vector<int> callees_;
   FunctionTable functions_;
 };
 

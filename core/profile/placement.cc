@@ -2,6 +2,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "core/profile/id_table.h"
 
 namespace telesym::profile {
 namespace {
@@ -60,6 +61,25 @@ absl::string_view ModuleName(absl::string_view filename) {
 
 bool NamesFile(absl::string_view filename) {
   return !filename.empty() && filename[0] != '[' && filename != "//anon";
+}
+
+std::vector<int> FindCallees(const pprof::Profile& profile) {
+  const IdTable locations(profile.location());
+  const auto in_kernel = [&](int i) { return profile.location(i).address() >= kKernelHalf; };
+  std::vector<int> callees(profile.location_size(), kCallsNothing);
+  for (const pprof::Sample& sample : profile.sample()) {
+    int callee = kCallsNothing;
+    for (const uint64_t id : sample.location_id()) {
+      const int caller = locations.Find(id);
+      // Below the kernel's frames is the instruction that it interrupted, not a call.
+      if (callee != kCallsNothing && callees[caller] == kCallsNothing &&
+          (in_kernel(caller) || !in_kernel(callee))) {
+        callees[caller] = callee;
+      }
+      callee = caller;
+    }
+  }
+  return callees;
 }
 
 }  // namespace telesym::profile

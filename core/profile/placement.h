@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "absl/strings/string_view.h"
 #include "core/profile/pprof.pb.h"
@@ -28,5 +29,15 @@ absl::string_view ModuleName(absl::string_view filename);
 
 // False for "[vdso]", "//anon" and the like.
 bool NamesFile(absl::string_view filename);
+
+// True for an empty ID, and for the zeros that some profilers write in its place.
+inline bool IsAbsentId(absl::string_view id) {
+  return id.find_first_not_of('0') == absl::string_view::npos;
+}
+
+// For each location of a checked profile, the position of one that it calls in some sample, or
+// kCallsNothing if it is only ever an instruction that was running.
+inline constexpr int kCallsNothing = -1;
+std::vector<int> FindCallees(const pprof::Profile& profile);
 
 }  // namespace telesym::profile

@@ -189,6 +189,12 @@ class Checker {
 }  // namespace
 
 absl::StatusOr<pprof::Profile> ReadPprof(Bytes file, uint64_t max_size) {
+  pprof::Profile profile;
+  RETURN_IF_ERROR(ReadPprof(file, max_size, profile));
+  return profile;
+}
+
+absl::Status ReadPprof(Bytes file, uint64_t max_size, pprof::Profile& profile) {
   std::string inflated;
   if (absl::StartsWith(AsText(file), "\x1f\x8b")) {
     ASSIGN_OR_RETURN(inflated, Inflate(file, max_size));
@@ -203,12 +209,10 @@ absl::StatusOr<pprof::Profile> ReadPprof(Bytes file, uint64_t max_size) {
     return absl::ResourceExhaustedError(
         absl::StrFormat("the profile has more records than the limit of %d", max_records));
   }
-  pprof::Profile profile;
   if (!profile.ParseFromArray(file.data(), size)) {
     return Invalid("this is not a pprof profile, or it is cut short or damaged");
   }
-  RETURN_IF_ERROR(CheckPprof(profile));
-  return profile;
+  return CheckPprof(profile);
 }
 
 absl::Status CheckPprof(const pprof::Profile& profile) { return Checker(profile).Check(); }

@@ -19,6 +19,8 @@ inline constexpr uint64_t kBytesPerRecord = 16;
 // Reads a pprof file, gzipped or not, and checks it with CheckPprof. Fails with RESOURCE_EXHAUSTED
 // past a limit, and otherwise with INVALID_ARGUMENT.
 absl::StatusOr<pprof::Profile> ReadPprof(Bytes file, uint64_t max_size = kMaxPprofSize);
+// The same, into a message that may be on an arena.
+absl::Status ReadPprof(Bytes file, uint64_t max_size, pprof::Profile& profile);
 
 // Passes if IDs are unique and not 0, every ID and string number refers to something, and each
 // sample has a value for each sample type. Only a location's mapping may be absent.

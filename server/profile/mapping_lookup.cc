@@ -10,7 +10,7 @@ namespace telesym::profile {
 namespace {
 
 std::string IdText(absl::string_view build_id) {
-  if (build_id.find_first_not_of('0') == absl::string_view::npos) return "";
+  if (IsAbsentId(build_id)) return "";
   // Some profilers write Go's own build ID where there is no GNU one.
   const bool is_go = absl::StrContains(build_id, '/') && !absl::StrContains(build_id, ':');
   return absl::StrCat(is_go ? "go:" : "", ValidUtf8(build_id));
@@ -53,11 +53,6 @@ MappingLookup::MappingLookup(pprof::Profile& profile, int mapping, std::span<con
       placement_(PlacementOf(this->mapping(), filename_)),
       id_(IdText(ShortString(profile, this->mapping().build_id()))) {}
 
-void MappingLookup::Infer(const std::string& id) {
-  id_ = id;
-  inferred_ = true;
-}
-
 v1::Module MappingLookup::AsModule() const {
   v1::Module module;
   module.set_id(id_);
@@ -84,7 +79,7 @@ v1::Module MappingLookup::AsModule() const {
 }
 
 absl::Status MappingLookup::Fill(const ModuleLookup& answers, FrameWriter& writer,
-                                 v1::ProfileMapping& out) {
+                                 v1::ProfileMapping& out) const {
   *out.mutable_result() = answers.result();
   if (!answers.ok()) return absl::OkStatus();
   Resolution resolution;
@@ -109,7 +104,7 @@ absl::Status MappingLookup::Fill(const ModuleLookup& answers, FrameWriter& write
       index.Lookup(shifted, found);
     }
     for (size_t i = 0; i < found.size(); ++i) {
-      RETURN_IF_ERROR(writer.Write(index, found[i], inferred_,
+      RETURN_IF_ERROR(writer.Write(index, found[i], /*inferred=*/false,
                                    *profile_->mutable_location(locations_[first + i]), resolution));
     }
     return absl::OkStatus();
@@ -117,11 +112,14 @@ absl::Status MappingLookup::Fill(const ModuleLookup& answers, FrameWriter& write
   if (!shift.ok()) {
     *out.mutable_result() = Unsupported(About(ModuleName(filename_), shift.status()));
   }
+  Conclude(resolution, out);
+  return absl::OkStatus();
+}
+
+void MappingLookup::Conclude(const Resolution& resolution, v1::ProfileMapping& out) const {
   resolution.SetFlags(locations_.size(), *profile_->mutable_mapping(position_));
-  out.set_inferred(inferred_);
   out.mutable_locations()->set_symbolized(resolution.locations);
   out.mutable_locations()->set_unresolved(locations_.size() - resolution.locations);
-  return absl::OkStatus();
 }
 
 }  // namespace telesym::profile

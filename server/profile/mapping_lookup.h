@@ -25,14 +25,15 @@ class MappingLookup {
   // Empty if the mapping has none.
   const std::string& id() const { return id_; }
 
-  // Takes its frames from this build, and marks them.
-  void Infer(const std::string& id);
-
   // Needs an ID.
   v1::Module AsModule() const;
 
   // Gives the locations the frames that `answers` has for AsModule(), and says how that went.
-  absl::Status Fill(const ModuleLookup& answers, FrameWriter& writer, v1::ProfileMapping& out);
+  absl::Status Fill(const ModuleLookup& answers, FrameWriter& writer,
+                    v1::ProfileMapping& out) const;
+
+  // Sets the mapping's flags, and its counts in the reply.
+  void Conclude(const Resolution& resolution, v1::ProfileMapping& out) const;
 
  private:
   pprof::Profile* profile_;
@@ -41,7 +42,6 @@ class MappingLookup {
   absl::string_view filename_;
   Placement placement_;
   std::string id_;
-  bool inferred_ = false;
 };
 
 // A string of the profile, cut to the size of a path: any number of mappings may share it.

@@ -5,6 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "core/base/text.h"
 #include "core/profile/pprof_file.h"
+#include "server/profile/inference.h"
 #include "server/profile/mapping_lookup.h"
 
 namespace telesym::profile {
@@ -56,29 +57,36 @@ absl::StatusOr<std::vector<MappingLookup>> PlanLookups(pprof::Profile& profile,
   return lookups;
 }
 
-absl::Status FillIn(Library& library, const v1::SymbolizeOptions& options, const Call& call,
-                    std::span<MappingLookup> lookups, pprof::Profile& profile,
+absl::Status FillIn(Library& library, const v1::SymbolizeProfileRequest& request, const Call& call,
+                    std::span<const MappingLookup> lookups, pprof::Profile& profile,
                     v1::SymbolizeProfileResponse& response) {
+  const google::protobuf::Duration& wait = request.options().max_wait();
+  const absl::Time end_of_wait = call.EndOfWait(
+      request.options().has_max_wait() ? absl::Seconds(wait.seconds() + wait.nanos() / 1e9)
+                                       : Call::kMaxWait);
   Modules modules;
+  size_t locations = 0;
   for (const MappingLookup& lookup : lookups) {
-    v1::ProfileMapping& out = *response.mutable_mappings(lookup.position());
+    locations += lookup.locations().size();
     if (!lookup.id().empty()) {
       *modules.Add() = lookup.AsModule();
-    } else if (!out.has_result()) {
-      *out.mutable_result() =
+    } else {
+      *response.mutable_mappings(lookup.position())->mutable_result() =
           Unsupported(absl::InvalidArgumentError("the profile gives no build ID"));
     }
   }
   ASSIGN_OR_RETURN(const std::vector<ModuleLookup> answers,
-                   ModuleLookup::OpenAll(library, modules, options, call));
-  FrameWriter writer(profile, {options.linkage_names_only(), kMaxFrameBytes});
+                   ModuleLookup::OpenAll(library, modules, request.options(), call));
+  FrameWriter writer(profile, {request.options().linkage_names_only(), kMaxFrameBytes});
+  writer.Reserve(locations);
   auto answer = answers.begin();
-  for (MappingLookup& lookup : lookups) {
+  for (const MappingLookup& lookup : lookups) {
     if (lookup.id().empty()) continue;
     if (call.cancelled()) return absl::CancelledError("the call was cancelled");
     RETURN_IF_ERROR(lookup.Fill(*answer++, writer, *response.mutable_mappings(lookup.position())));
   }
-  return absl::OkStatus();
+  if (request.no_infer()) return absl::OkStatus();
+  return InferFrames(library, call, end_of_wait, lookups, profile, writer, response);
 }
 
 void Total(const MappingWork& unmapped, v1::SymbolizeProfileResponse& response) {
@@ -98,11 +106,16 @@ void Total(const MappingWork& unmapped, v1::SymbolizeProfileResponse& response) 
 
 absl::Status SymbolizeProfile(Library& library, const v1::SymbolizeProfileRequest& request,
                               const Call& call, v1::SymbolizeProfileResponse& response) {
-  ASSIGN_OR_RETURN(pprof::Profile profile, ReadPprof(AsBytes(request.profile()), kMaxMessageSize));
+  // Without an arena, a fifth of the call goes on freeing lines one by one.
+  google::protobuf::ArenaOptions blocks;
+  blocks.max_block_size = 1 << 20;
+  google::protobuf::Arena arena(blocks);
+  auto& profile = *google::protobuf::Arena::CreateMessage<pprof::Profile>(&arena);
+  RETURN_IF_ERROR(ReadPprof(AsBytes(request.profile()), kMaxMessageSize, profile));
   const std::vector<MappingWork> work = FindWork(profile);
   RETURN_IF_ERROR(ListMappings(profile, work, response));
-  ASSIGN_OR_RETURN(std::vector<MappingLookup> lookups, PlanLookups(profile, work));
-  RETURN_IF_ERROR(FillIn(library, request.options(), call, lookups, profile, response));
+  ASSIGN_OR_RETURN(const std::vector<MappingLookup> lookups, PlanLookups(profile, work));
+  RETURN_IF_ERROR(FillIn(library, request, call, lookups, profile, response));
   Total(work.back(), response);
   response.set_profile(WritePprof(profile));
   return response.ByteSizeLong() > kMaxMessageSize ? ReplyTooLarge() : absl::OkStatus();

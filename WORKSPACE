@@ -43,6 +43,11 @@ system_library(
 )
 
 system_library(
+    name = "curl",
+    pkg_config = ["libcurl"],
+)
+
+system_library(
     name = "deflate",
     pkg_config = ["libdeflate"],
 )
@@ -79,6 +84,11 @@ system_library(
 )
 
 system_library(
+    name = "inih",
+    pkg_config = ["inih"],
+)
+
+system_library(
     name = "json",
     pkg_config = ["nlohmann_json"],
 )
@@ -89,8 +99,23 @@ system_library(
 )
 
 system_library(
+    name = "microhttpd",
+    pkg_config = ["libmicrohttpd"],
+)
+
+system_library(
+    name = "prometheus",
+    pkg_config = ["prometheus-cpp-core"],
+)
+
+system_library(
     name = "protobuf",
     pkg_config = ["protobuf"],
+)
+
+system_library(
+    name = "pugixml",
+    pkg_config = ["pugixml"],
 )
 
 system_library(

@@ -19,7 +19,7 @@ struct Vote {
   std::vector<std::optional<VirtualAddress>> answers;
 
   bool HasAnswers() const {
-    return std::ranges::count(answers, std::nullopt) < std::ssize(answers);
+    return std::ranges::any_of(answers, &std::optional<VirtualAddress>::has_value);
   }
 };
 

@@ -7,10 +7,13 @@
 #include <map>
 #include <utility>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "client/cli/console.h"
 #include "client/cli/format.h"
+#include "client/cpp/token.h"
 #include "client/cpp/transport.h"
 #include "core/base/status_macros.h"
 #include "core/base/version.h"
@@ -29,7 +32,66 @@ std::map<std::string, CommandInfo>& Registry() {
 struct DaemonArguments {
   std::string server;
   std::string timeout;
+  std::string token_file;
+  bool tls = false;
+  client::TlsOptions tls_files;
 };
+
+// An unset shell variable must not pass for leaving an option out.
+std::string NotEmpty(const std::string& text) { return text.empty() ? "the value is empty" : ""; }
+
+// With an empty `group`, the help leaves them out.
+void AddAccessOptions(CLI::App& app, const char* group, DaemonArguments& arguments) {
+  const auto add_file = [&](const char* name, std::string& path, const char* help) {
+    app.add_option(name, path, help)->check(NotEmpty)->type_name("FILE")->group(group);
+  };
+  add_file(
+      "--token-file", arguments.token_file,
+      "Holds the token; by default $TELESYM_TOKEN is the token, else $TELESYM_TOKEN_FILE the file");
+  app.add_flag("--tls", arguments.tls, "Use TLS, as the options below do; or TELESYM_TLS=1")
+      ->group(group);
+  add_file("--tls-ca", arguments.tls_files.ca_file,
+           "Trust this authority in place of the system's; or $TELESYM_TLS_CA");
+  add_file("--tls-cert", arguments.tls_files.certificate_file,
+           "The client's certificate; or $TELESYM_TLS_CERT");
+  add_file("--tls-key", arguments.tls_files.key_file, "Its private key; or $TELESYM_TLS_KEY");
+  // Or the error for an unknown option would repeat the token.
+  const auto refuse = [](const std::string& /*token*/) {
+    throw CLI::ValidationError(
+        "--token", "other users could read it in `ps`; set TELESYM_TOKEN, or use --token-file");
+  };
+  app.add_option_function<std::string>("--token", refuse)->group("");
+}
+
+// The flag's value if it was given, else the variable's.
+std::string Setting(const std::string& flag, const char* variable) {
+  const char* value = std::getenv(variable);
+  return flag.empty() && value != nullptr ? value : flag;
+}
+
+absl::StatusOr<std::string> TokenOf(const DaemonArguments& arguments) {
+  if (!arguments.token_file.empty())
+    return About("--token-file", client::ReadToken(arguments.token_file));
+  const std::string text = Setting("", "TELESYM_TOKEN");
+  const std::string path = Setting("", "TELESYM_TOKEN_FILE");
+  if (text.empty() && !path.empty()) return About("TELESYM_TOKEN_FILE", client::ReadToken(path));
+  return About("TELESYM_TOKEN", client::ParseToken(text));
+}
+
+absl::StatusOr<std::optional<client::TlsOptions>> TlsOf(const DaemonArguments& arguments) {
+  const std::string text = Setting(arguments.tls ? "1" : "", "TELESYM_TLS");
+  bool asked = false;
+  if (!text.empty() && !absl::SimpleAtob(absl::StripAsciiWhitespace(text), &asked)) {
+    return absl::InvalidArgumentError("TELESYM_TLS must be 1 or 0");
+  }
+  client::TlsOptions tls = {
+      .ca_file = Setting(arguments.tls_files.ca_file, "TELESYM_TLS_CA"),
+      .certificate_file = Setting(arguments.tls_files.certificate_file, "TELESYM_TLS_CERT"),
+      .key_file = Setting(arguments.tls_files.key_file, "TELESYM_TLS_KEY"),
+  };
+  if (asked || !(tls.ca_file + tls.certificate_file + tls.key_file).empty()) return tls;
+  return std::nullopt;
+}
 
 bool ParseTime(const std::string& text, absl::Duration& time) {
   return (absl::ParseDuration(text, &time) || absl::ParseDuration(text + "s", &time)) &&
@@ -65,10 +127,11 @@ class Subcommand final : public Syntax {
       Warn(absl::StrCat("retrying: ", status.message()));
     };
     const bool flag = !arguments_.server.empty();
-    const char* variable = std::getenv("TELESYM_SERVER");
-    if (variable != nullptr && *variable != '\0') daemon_.server = variable;
-    if (flag) daemon_.server = arguments_.server;
+    const std::string server = Setting(arguments_.server, "TELESYM_SERVER");
+    if (!server.empty()) daemon_.server = server;
     if (daemon_.server.empty()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(daemon_.credentials.token, TokenOf(arguments_));
+    ASSIGN_OR_RETURN(daemon_.credentials.tls, TlsOf(arguments_));
     return About(flag ? "--server" : "TELESYM_SERVER", client::CheckAddress(daemon_.server));
   }
 
@@ -80,12 +143,8 @@ class Subcommand final : public Syntax {
   }
   void Option(const char* name, const char* placeholder, std::string& value,
               const char* help) override {
-    // An unset shell variable must not pass for leaving the option out.
-    const auto not_empty = [](const std::string& text) -> std::string {
-      return text.empty() ? "the value is empty" : "";
-    };
     app_.add_option(name, value, help)
-        ->check(not_empty)
+        ->check(NotEmpty)
         ->type_name(placeholder)
         ->capture_default_str();
   }
@@ -135,6 +194,7 @@ class Subcommand final : public Syntax {
                     "How long to wait for an answer, retries included, as in 30, 500ms or 5m")
         ->type_name("TIME")
         ->default_str(absl::FormatDuration(timeout));
+    AddAccessOptions(app_, "Access", arguments_);
   }
   void UseDaemonIfNamed() override {
     daemon_.server.clear();
@@ -172,6 +232,7 @@ Registration::Registration(const CommandInfo& info) { Registry().emplace(info.na
 
 int RunProgram(const ProgramInfo& program, int argc, char** argv) {
   SetProgramName(program.name);
+  client::SilenceGrpc();
   CLI::App app(program.summary, program.name);
   app.get_formatter()->label("SUBCOMMAND", "COMMAND");
   app.footer(program.details);
@@ -180,6 +241,7 @@ int RunProgram(const ProgramInfo& program, int argc, char** argv) {
   DaemonArguments arguments;
   app.add_option("--server", arguments.server)->group("");
   app.add_option("--timeout", arguments.timeout)->group("");
+  AddAccessOptions(app, "", arguments);
   std::list<Subcommand> commands;
   for (const auto& [name, info] : Registry()) commands.emplace_back(app, info, arguments);
 

@@ -19,7 +19,7 @@ absl::Status TryExport(const Connection& connection, const v1::ExportBuildReques
     return ErrnoError("cannot empty the file to export to");
   }
   const std::unique_ptr<Stream> stream =
-      connection.transport().Open("ArtifactService/ExportBuild", connection.Deadline());
+      connection.transport().Open({"ArtifactService/ExportBuild"}, connection.Deadline());
   // If these fail, the stream's status says why.
   if (stream->Write(request, connection.Deadline())) stream->WritesDone(connection.Deadline());
   for (v1::ExportBuildResponse response; stream->Read(response, connection.Deadline());) {
@@ -31,7 +31,8 @@ absl::Status TryExport(const Connection& connection, const v1::ExportBuildReques
 }  // namespace
 
 absl::StatusOr<Client> Client::Create(ClientOptions options) {
-  ASSIGN_OR_RETURN(std::unique_ptr<Transport> transport, NewGrpcTransport(options.server));
+  ASSIGN_OR_RETURN(std::unique_ptr<Transport> transport,
+                   NewGrpcTransport(options.server, options.credentials));
   return Client(std::move(transport), std::move(options));
 }
 

@@ -30,7 +30,7 @@ class Transport;
 // reached it. Messages, in errors and in results, hold other people's text: see core/base/text.h.
 class Client {
  public:
-  // Checks the address. The first call connects.
+  // Checks the address and the token, and reads the TLS files. The first call connects.
   static absl::StatusOr<Client> Create(ClientOptions options);
   // Over another transport, such as a test's.
   Client(std::unique_ptr<Transport> transport, ClientOptions options);

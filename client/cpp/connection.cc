@@ -3,8 +3,40 @@
 #include <algorithm>
 
 #include "absl/random/random.h"
+#include "absl/strings/ascii.h"
+#include "core/base/module_id.h"
+#include "telesym/v1/artifacts.pb.h"
+#include "telesym/v1/symbolizer.pb.h"
 
 namespace telesym::client {
+namespace {
+
+// The ID in a request of one of these types, if it has exactly one.
+template <typename Request, typename... Others>
+absl::string_view OnlyId(const Message& message) {
+  if (const auto* request = dynamic_cast<const Request*>(&message)) {
+    if constexpr (requires { request->modules(); }) {
+      return request->modules_size() == 1 ? request->modules(0).id() : absl::string_view();
+    } else {
+      return request->id();
+    }
+  }
+  if constexpr (sizeof...(Others) > 0) return OnlyId<Others...>(message);
+  return {};
+}
+
+// A proxy that hashes on the module sends all its lookups to the replica that has it open.
+Route RouteOf(absl::string_view method, const Message& request) {
+  const absl::string_view text = OnlyId<v1::SymbolizeColumnsRequest, v1::SymbolizeRequest,
+                                        v1::FindFunctionRequest, v1::GetBuildRequest>(request);
+  const absl::StatusOr<ModuleId> id = ModuleId::Parse(text);
+  if (!id.ok()) return {method};
+  std::string module = absl::AsciiStrToLower(id->ToString());
+  if (!std::ranges::all_of(module, absl::ascii_isgraph)) return {method};
+  return {method, std::move(module)};
+}
+
+}  // namespace
 
 bool Backoff::Pause(absl::Time deadline) {
   constexpr absl::Duration kLongest = absl::Seconds(2);
@@ -38,13 +70,14 @@ absl::Status Connection::Retry(absl::Time deadline,
 
 absl::Status Connection::Call(absl::string_view method, const Message& request, Message& response,
                               absl::Time deadline) const {
-  return Retry(deadline, [&] { return transport_->Call(method, request, response, deadline); });
+  const Route route = RouteOf(method, request);
+  return Retry(deadline, [&] { return transport_->Call(route, request, response, deadline); });
 }
 
 absl::Status Connection::Exchange(absl::string_view method, std::unique_ptr<Stream>& stream,
                                   const Message& request, Message& response,
                                   absl::Time deadline) const {
-  if (!stream) stream = transport_->Open(method, deadline);
+  if (!stream) stream = transport_->Open(RouteOf(method, request), deadline);
   if (stream->Write(request, deadline) && stream->Read(response, deadline)) return absl::OkStatus();
   RETURN_IF_ERROR(std::exchange(stream, nullptr)->Finish(deadline));
   return absl::UnavailableError("the daemon closed the stream");

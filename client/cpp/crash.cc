@@ -9,7 +9,8 @@
 namespace telesym::client {
 
 absl::StatusOr<CrashClient> CrashClient::Create(ClientOptions client, v1::CrashOptions options) {
-  ASSIGN_OR_RETURN(std::unique_ptr<Transport> transport, NewGrpcTransport(client.server));
+  ASSIGN_OR_RETURN(std::unique_ptr<Transport> transport,
+                   NewGrpcTransport(client.server, client.credentials));
   return CrashClient(std::make_unique<Connection>(std::move(transport), std::move(client)),
                      std::move(options));
 }

@@ -58,15 +58,15 @@ class FakeTransport final : public Transport {
  public:
   explicit FakeTransport(FakeDaemon daemon) : daemon_(std::move(daemon)) {}
 
-  absl::Status Call(absl::string_view method, const Message& request, Message& response,
+  absl::Status Call(const Route& route, const Message& request, Message& response,
                     absl::Time deadline) override {
-    FakeStream stream(daemon_, method);
+    FakeStream stream(daemon_, route.method);
     stream.Write(request, deadline);
     stream.Read(response, deadline);
     return stream.Finish(deadline);
   }
-  std::unique_ptr<Stream> Open(absl::string_view method, absl::Time /*deadline*/) override {
-    return std::make_unique<FakeStream>(daemon_, method);
+  std::unique_ptr<Stream> Open(const Route& route, absl::Time /*deadline*/) override {
+    return std::make_unique<FakeStream>(daemon_, route.method);
   }
   bool reached() const override { return true; }
 

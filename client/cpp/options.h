@@ -12,6 +12,22 @@
 
 namespace telesym::client {
 
+// The paths of PEM files. Each may be empty.
+struct TlsOptions {
+  // The authorities to trust, in place of the system's.
+  std::string ca_file = {};
+  // The client's own certificate chain and its key, for a daemon that asks for them.
+  std::string certificate_file = {};
+  std::string key_file = {};
+};
+
+struct Credentials {
+  // Sent with each call, even without TLS. Blanks and line ends around it are dropped.
+  std::string token = {};
+  // Plain text if there is none.
+  std::optional<TlsOptions> tls = {};
+};
+
 struct ClientOptions {
   // HOST:PORT.
   std::string server = "127.0.0.1:7433";
@@ -19,6 +35,7 @@ struct ClientOptions {
   absl::Duration timeout = absl::Seconds(60);
   // Told of each failure that is about to be retried, on the thread that made the call.
   std::function<void(const absl::Status&)> on_retry;
+  Credentials credentials = {};
 };
 
 struct SymbolizeOptions {

@@ -1,5 +1,6 @@
 #include "client/cpp/transport.h"
 
+#include <grpc/support/log.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/impl/codegen/proto_utils.h>
@@ -13,7 +14,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/time/clock.h"
+#include "client/cpp/token.h"
 #include "core/base/status_macros.h"
+#include "core/pem/pem.h"
 
 namespace telesym::client {
 namespace {
@@ -26,7 +29,21 @@ constexpr int kConnectTimeoutMs = 5000;
 
 using Stub = grpc::TemplatedGenericStub<Message, Message>;
 
-std::shared_ptr<grpc::Channel> NewChannel(const std::string& address) {
+absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> SecurityOf(
+    const std::optional<TlsOptions>& tls) {
+  if (!tls) return grpc::InsecureChannelCredentials();
+  if (tls->certificate_file.empty() != tls->key_file.empty()) {
+    return absl::InvalidArgumentError("a client certificate needs both --tls-cert and --tls-key");
+  }
+  grpc::SslCredentialsOptions pem;
+  ASSIGN_OR_RETURN(pem.pem_root_certs, ReadCertificates(tls->ca_file));
+  ASSIGN_OR_RETURN(pem.pem_cert_chain, ReadCertificates(tls->certificate_file));
+  ASSIGN_OR_RETURN(pem.pem_private_key, ReadPrivateKey(tls->key_file, pem.pem_cert_chain));
+  return grpc::SslCredentials(pem);
+}
+
+std::shared_ptr<grpc::Channel> NewChannel(
+    const std::string& address, const std::shared_ptr<grpc::ChannelCredentials>& security) {
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
@@ -42,8 +59,7 @@ std::shared_ptr<grpc::Channel> NewChannel(const std::string& address) {
   arguments.SetInt(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 1000);
   arguments.SetMaxReceiveMessageSize(kMaxMessageSize);
   arguments.SetMaxSendMessageSize(kMaxMessageSize);
-  return grpc::CreateCustomChannel("dns:///" + address, grpc::InsecureChannelCredentials(),
-                                   arguments);
+  return grpc::CreateCustomChannel("dns:///" + address, security, arguments);
 }
 
 std::string Path(absl::string_view method) { return absl::StrCat("/telesym.v1.", method); }
@@ -76,15 +92,21 @@ struct CallState {
 
 class GrpcTransport final : public Transport {
  public:
-  explicit GrpcTransport(const std::string& address)
-      : address_(address), channel_(NewChannel(address)), stub_(channel_) {}
+  GrpcTransport(std::string address, Credentials credentials,
+                std::shared_ptr<grpc::Channel> channel)
+      : address_(std::move(address)),
+        credentials_(std::move(credentials)),
+        channel_(std::move(channel)),
+        stub_(channel_) {}
 
-  absl::Status Call(absl::string_view method, const Message& request, Message& response,
+  absl::Status Call(const Route& route, const Message& request, Message& response,
                     absl::Time deadline) override {
     Connect(deadline);
     CallState call;
     call.context.set_deadline(absl::ToChronoTime(deadline));
-    const auto reader = stub_.PrepareUnaryCall(&call.context, Path(method), request, &call.queue);
+    AddHeaders(route, call.context);
+    const auto reader =
+        stub_.PrepareUnaryCall(&call.context, Path(route.method), request, &call.queue);
     grpc::Status status;
     reader->StartCall();
     reader->Finish(&response, &status, &call);
@@ -92,9 +114,16 @@ class GrpcTransport final : public Transport {
     return Explain(status);
   }
 
-  std::unique_ptr<Stream> Open(absl::string_view method, absl::Time deadline) override;
+  std::unique_ptr<Stream> Open(const Route& route, absl::Time deadline) override;
 
   bool reached() const override { return reached_; }
+
+  void AddHeaders(const Route& route, grpc::ClientContext& context) const {
+    // gRPC's own call credentials work only over TLS.
+    if (!credentials_.token.empty())
+      context.AddMetadata("authorization", "Bearer " + credentials_.token);
+    if (!route.module.empty()) context.AddMetadata("telesym-module", route.module);
+  }
 
   absl::Status Explain(const grpc::Status& status) {
     if (status.ok()) {
@@ -116,9 +145,7 @@ class GrpcTransport final : public Transport {
         if (connected) {
           return absl::UnavailableError(absl::StrCat("the daemon at ", address_, ": ", cause));
         }
-        return absl::UnavailableError(absl::StrCat("cannot reach the daemon at ", address_, " (",
-                                                   LastClause(cause),
-                                                   "); start telesymd, or correct the address"));
+        return ExplainNoConnection(cause);
       default:
         return {static_cast<absl::StatusCode>(status.error_code()), cause};
     }
@@ -129,6 +156,42 @@ class GrpcTransport final : public Transport {
   static absl::string_view LastClause(absl::string_view text) {
     const size_t colon = text.rfind(": ");
     return colon == absl::string_view::npos ? text : text.substr(colon + 2);
+  }
+
+  // gRPC gives the cause only as text, its own or OpenSSL's.
+  absl::Status ExplainNoConnection(absl::string_view cause) const {
+    const auto says = [&](absl::string_view words) { return absl::StrContains(cause, words); };
+    const std::string daemon = "the daemon at " + address_;
+    if (says("certificate verify failed")) {
+      return absl::UnauthenticatedError(daemon +
+                                        " has a certificate that is not trusted or is out of date; "
+                                        "name its authority with --tls-ca");
+    }
+    if (says("is not in peer certificate")) {
+      return absl::UnauthenticatedError(
+          daemon + " has a certificate for other names; use one of those in the address");
+    }
+    if (says("wrong version number")) {
+      return absl::UnauthenticatedError(
+          daemon + " does not serve TLS; leave out the --tls options and TELESYM_TLS variables");
+    }
+    // A daemon hangs up without a word on a client that it will not talk to. So does one that is
+    // stopping, which is the likelier cause once it has answered.
+    absl::string_view advice = "start telesymd, or correct the address";
+    if (!reached_ && (says("Socket closed") || says("reset by peer") || says("Broken pipe") ||
+                      says("andshake"))) {
+      if (!credentials_.tls) {
+        advice = "if it serves TLS, add --tls or --tls-ca";
+      } else if (credentials_.tls->certificate_file.empty()) {
+        advice =
+            "if it wants a client certificate, add --tls-cert and --tls-key; if it does not serve "
+            "TLS, leave out the --tls options";
+      } else {
+        advice = "it may not trust the client certificate, or does not serve TLS";
+      }
+    }
+    return absl::UnavailableError(
+        absl::StrCat("cannot reach ", daemon, " (", LastClause(cause), "); ", advice));
   }
 
   bool Connected() {
@@ -145,6 +208,7 @@ class GrpcTransport final : public Transport {
   }
 
   const std::string address_;
+  const Credentials credentials_;
   const std::shared_ptr<grpc::Channel> channel_;
   Stub stub_;
   std::atomic<bool> reached_ = false;
@@ -154,9 +218,10 @@ class GrpcTransport final : public Transport {
 // life.
 class GrpcStream final : public Stream {
  public:
-  GrpcStream(GrpcTransport& transport, Stub& stub, absl::string_view method, absl::Time deadline)
+  GrpcStream(GrpcTransport& transport, Stub& stub, const Route& route, absl::Time deadline)
       : transport_(transport),
-        stream_(stub.PrepareCall(&call_.context, Path(method), &call_.queue)) {
+        stream_(stub.PrepareCall(&call_.context, Path(route.method), &call_.queue)) {
+    transport.AddHeaders(route, call_.context);
     stream_->StartCall(this);
     writable_ = call_.Await(deadline);
   }
@@ -201,9 +266,9 @@ class GrpcStream final : public Stream {
   bool finished_ = false;
 };
 
-std::unique_ptr<Stream> GrpcTransport::Open(absl::string_view method, absl::Time deadline) {
+std::unique_ptr<Stream> GrpcTransport::Open(const Route& route, absl::Time deadline) {
   Connect(deadline);
-  return std::make_unique<GrpcStream>(*this, stub_, method, deadline);
+  return std::make_unique<GrpcStream>(*this, stub_, route, deadline);
 }
 
 bool IsHost(absl::string_view host) {
@@ -229,9 +294,17 @@ absl::Status CheckAddress(absl::string_view address) {
       "\"", address, "\" is not a daemon's address; write HOST:PORT, as in 127.0.0.1:7433"));
 }
 
-absl::StatusOr<std::unique_ptr<Transport>> NewGrpcTransport(const std::string& address) {
+absl::StatusOr<std::unique_ptr<Transport>> NewGrpcTransport(const std::string& address,
+                                                            const Credentials& credentials) {
   RETURN_IF_ERROR(CheckAddress(address));
-  return std::make_unique<GrpcTransport>(address);
+  ASSIGN_OR_RETURN(std::string token, ParseToken(credentials.token));
+  ASSIGN_OR_RETURN(const auto security, SecurityOf(credentials.tls));
+  return std::make_unique<GrpcTransport>(address, Credentials{std::move(token), credentials.tls},
+                                         NewChannel(address, security));
+}
+
+void SilenceGrpc() {
+  gpr_set_log_function([](gpr_log_func_args* /*entry*/) {});
 }
 
 }  // namespace telesym::client

@@ -101,7 +101,9 @@ class Uploader {
     for (int aborts = 0;;) {
       ASSIGN_OR_RETURN(std::optional<v1::UploadResponse> stored, FindStored());
       if (stored) return *std::move(stored);
-      ASSIGN_OR_RETURN(const uint64_t offset, HeldSize());
+      // Any token of the tenant can leave wrong bytes under a digest, so the last try relies on
+      // none.
+      ASSIGN_OR_RETURN(const uint64_t offset, aborts + 1 < kMaxAborts ? HeldSize() : 0);
       absl::StatusOr<v1::UploadResponse> response = Send(offset);
       if (absl::IsAborted(response.status())) {
         ASSIGN_OR_RETURN(const std::string digest, Digest());
@@ -123,6 +125,8 @@ class Uploader {
     const std::string alias = "sha256:" + header_.sha256();
     v1::FindMissingRequest request;
     request.add_ids(alias);
+    // The file may be an upload in one build, and only a contribution in this one.
+    if (!header_.id().empty()) request.add_ids(header_.id());
     v1::FindMissingResponse missing;
     RETURN_IF_ERROR(
         connection_.Call("ArtifactService/FindMissing", request, missing, connection_.Deadline()));
@@ -182,7 +186,7 @@ class Uploader {
   absl::StatusOr<v1::UploadResponse> Send(uint64_t offset) {
     sent_ = true;
     const std::unique_ptr<Stream> stream =
-        connection_.transport().Open("ArtifactService/Upload", connection_.Deadline());
+        connection_.transport().Open({"ArtifactService/Upload"}, connection_.Deadline());
     v1::UploadRequest message;
     *message.mutable_header() = header_;
     message.mutable_header()->set_offset(offset);

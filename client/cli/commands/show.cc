@@ -43,7 +43,11 @@ void AddFile(const v1::BuildFile& file, std::vector<Row>& rows) {
   if (!file.contents().empty()) rows.push_back({"Contents", absl::StrJoin(file.contents(), ", ")});
   rows.push_back({"Size", ByteSize(file.size())});
   rows.push_back({"SHA-256", file.sha256()});
-  rows.push_back({"Uploaded", absl::StrCat(time, " from ", file.uploader())});
+  // The daemon does not say who uploaded the shared tenant's files.
+  const char* from = file.uploader().empty() ? "" : " from ";
+  rows.push_back(
+      {file.contributed() ? "Contributed" : "Uploaded", absl::StrCat(time, from, file.uploader())});
+  if (!file.token_name().empty()) rows.push_back({"Token", file.token_name()});
 }
 
 void AddMember(const v1::BuildMember& member, std::vector<Row>& rows) {

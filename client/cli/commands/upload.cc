@@ -42,7 +42,9 @@ class Sender final : public FileSink {
   absl::Status Take(const FoundFile& found) override {
     absl::Status status = About(found.path, Send(found));
     // The other files would only fail in the same way.
-    if (absl::IsUnavailable(status) || absl::IsUnimplemented(status)) return status;
+    if (absl::IsUnavailable(status) || absl::IsUnimplemented(status) ||
+        absl::IsUnauthenticated(status) || denied_)
+      return status;
     if (!status.ok()) Fail(status);
     return absl::OkStatus();
   }
@@ -87,7 +89,10 @@ class Sender final : public FileSink {
                        options.id.empty() ? IdOfFile(found.file) : options.id);
       options.replace = !builds_.Contains(id);
     }
-    ASSIGN_OR_RETURN(const v1::UploadResponse response, client_.Upload(found.file, options));
+    absl::StatusOr<v1::UploadResponse> sent = client_.Upload(found.file, options);
+    // The file is open, so it is the token that lacks a permission.
+    denied_ = absl::IsPermissionDenied(sent.status());
+    ASSIGN_OR_RETURN(const v1::UploadResponse response, std::move(sent));
     ++(response.already_stored() && !options.replace ? already_stored_ : uploaded_);
     builds_.Add(response);
     for (const std::string& error : response.member_errors()) {
@@ -104,6 +109,7 @@ class Sender final : public FileSink {
   size_t skipped_ = 0;
   size_t failed_ = 0;
   bool found_mapping_ = false;
+  bool denied_ = false;
 };
 
 class Upload final : public Command {

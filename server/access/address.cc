@@ -6,17 +6,14 @@
 #include <algorithm>
 #include <cstring>
 
-#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "core/base/file.h"
 #include "core/base/status_macros.h"
+#include "core/pem/pem.h"
 
 namespace telesym {
 namespace {
-
-constexpr uint64_t kMaxPemSize = 1 << 20;
 
 bool IsLocal(const sockaddr_storage& address) {
   if (address.ss_family == AF_INET6) {
@@ -24,14 +21,6 @@ bool IsLocal(const sockaddr_storage& address) {
   }
   return ntohl(reinterpret_cast<const sockaddr_in&>(address).sin_addr.s_addr) >> 24 ==
          IN_LOOPBACKNET;
-}
-
-absl::StatusOr<std::string> ReadPem(const std::string& path, absl::string_view kind) {
-  if (path.empty()) return "";
-  ASSIGN_OR_RETURN(const File file, About(path, File::Open(path)));
-  ASSIGN_OR_RETURN(std::string text, About(path, file.Read(0, kMaxPemSize)));
-  if (absl::StrContains(text, absl::StrCat(kind, "-----"))) return text;
-  return absl::InvalidArgumentError(absl::StrCat(path, ": it has no ", kind, " in PEM form"));
 }
 
 }  // namespace
@@ -69,9 +58,9 @@ std::string ListenAddress::WithPort(int real_port) const {
 absl::StatusOr<Tls> Tls::Read(const std::string& certificate, const std::string& key,
                               const std::string& client_ca) {
   Tls tls;
-  ASSIGN_OR_RETURN(tls.certificate, ReadPem(certificate, "CERTIFICATE"));
-  ASSIGN_OR_RETURN(tls.key, ReadPem(key, "PRIVATE KEY"));
-  ASSIGN_OR_RETURN(tls.client_ca, ReadPem(client_ca, "CERTIFICATE"));
+  ASSIGN_OR_RETURN(tls.certificate, ReadCertificates(certificate));
+  ASSIGN_OR_RETURN(tls.key, ReadPrivateKey(key, tls.certificate));
+  ASSIGN_OR_RETURN(tls.client_ca, ReadCertificates(client_ca));
   return tls;
 }
 

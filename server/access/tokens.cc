@@ -40,6 +40,9 @@ absl::Status AddLine(absl::string_view line, Table& table) {
         "expected sha256:HASH TENANT SCOPES [NAME], as `telesymd token` writes; a comment starts "
         "with #");
   }
+  if (hash->value() == HashOf("")) {
+    return absl::InvalidArgumentError("it has the hash of an empty token, which anyone could send");
+  }
   Caller caller;
   ASSIGN_OR_RETURN(caller.tenant, ParseTenant(words[1]));
   ASSIGN_OR_RETURN(caller.scopes, ParseScopes(words[2]));
@@ -67,8 +70,8 @@ absl::StatusOr<Table> Parse(absl::string_view text) {
 
 absl::StatusOr<Table> Read(const std::string& path) {
   ASSIGN_OR_RETURN(const File file, File::Open(path));
-  ASSIGN_OR_RETURN(const std::string text, ReadAll(file));
-  return Parse(text);
+  ASSIGN_OR_RETURN(const std::string text, About(path, ReadAll(file)));
+  return About(path, Parse(text));
 }
 
 absl::Status Append(const std::string& path, std::string line) {
@@ -91,7 +94,7 @@ absl::StatusOr<std::unique_ptr<Tokens>> Tokens::Load(std::string path) {
 }
 
 absl::Status Tokens::Reload() {
-  ASSIGN_OR_RETURN(Table table, About(path_, Read(path_)));
+  ASSIGN_OR_RETURN(Table table, Read(path_));
   const std::lock_guard lock(mutex_);
   by_hash_.swap(table);
   return absl::OkStatus();

@@ -10,6 +10,21 @@
 #include "spdlog/spdlog.h"
 
 namespace telesym {
+namespace {
+
+absl::StatusOr<bool> HasUploadNamed(const Catalog& catalog, const std::string& name) {
+  ASSIGN_OR_RETURN(const std::vector<ModuleId> ids, catalog.PossiblyNamed(name));
+  const auto named = [&](const FileRecord& f) { return std::ranges::count(NamesOf(f), name) != 0; };
+  for (const ModuleId& id : ids) {
+    const absl::StatusOr<BuildRecord> build = catalog.Read(id);
+    if (absl::IsUnavailable(build.status())) return build.status();
+    if (build.ok() && !build->IsContributed() && std::ranges::any_of(build->files, named))
+      return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 Library::Library(Libraries& all, std::string tenant, Library* shared)
     : all_(all),
@@ -39,7 +54,8 @@ absl::StatusOr<Library::Found> Library::Find(const ModuleId& id) {
   absl::StatusOr<BuildRecord> own = catalog_.Find(id);
   if (shared_ != nullptr && (own.ok() ? own->IsContributed() : absl::IsNotFound(own.status()))) {
     absl::StatusOr<BuildRecord> shared = shared_->catalog_.Find(id);
-    if (shared.ok()) return Found{shared_, *std::move(shared)};
+    if (shared.ok() && !(own.ok() && shared->IsContributed()))
+      return Found{shared_, *std::move(shared)};
     if (!own.ok() || absl::IsUnavailable(shared.status())) return shared.status();
   }
   RETURN_IF_ERROR(own.status());
@@ -96,6 +112,11 @@ absl::StatusOr<NamedBuilds> Library::LoadNamed(const std::string& name) const {
   ASSIGN_OR_RETURN(NamedBuilds named, FindNamed(catalog_, name));
   if (shared_ == nullptr) return named;
   ASSIGN_OR_RETURN(const NamedBuilds shared, FindNamed(shared_->catalog_, name));
+  if (shared.complete && shared.builds.empty()) return named;
+  // One side's contributions give way to the other's uploads, as they do within a tenant.
+  ASSIGN_OR_RETURN(const bool own_uploads, HasUploadNamed(catalog_, name));
+  ASSIGN_OR_RETURN(const bool shared_uploads, HasUploadNamed(shared_->catalog_, name));
+  if (own_uploads != shared_uploads) return own_uploads ? named : shared;
   named.complete &= shared.complete;
   for (const auto& build : shared.builds) {
     const auto same = [&](const auto& own) { return own.id == build.id; };

@@ -126,7 +126,7 @@ absl::Status GetBuild(Library& library, const v1::GetBuildRequest& request, cons
   // The index is that of the files just listed, which the cache's might not be.
   std::optional<BuildOrError> index = found.holder->OpenIfIndexed(build);
   if (!index) {
-    const BuildCache::Ticket ticket = library.Reopen(build.id);
+    const BuildCache::Ticket ticket = found.holder->Reopen(build.id);
     index =
         call.Await(ticket, call.EndOfWait(request.wait() ? Call::kMaxWait : absl::ZeroDuration()));
   }

@@ -219,7 +219,7 @@ class Server final : public GrpcServer {
     if (!server_) {
       return absl::UnavailableError(absl::StrCat(
           "cannot listen on ", address, ": it is in use, or not this machine's; try --listen",
-          tls.key.empty() ? "" : ", or check that the TLS key is the certificate's"));
+          tls.key.empty() ? "" : ", or check that the TLS key is strong enough for OpenSSL"));
     }
     for (const std::string& service : api_.services()) {
       server_->GetHealthCheckService()->SetServingStatus(service, true);
@@ -256,8 +256,11 @@ class Server final : public GrpcServer {
 absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(const Gateway& gateway,
                                                               const ListenAddress& address,
                                                               const Tls& tls) {
-  gpr_set_log_function(
-      [](gpr_log_func_args* entry) { spdlog::debug("gRPC: {}", Printable(entry->message)); });
+  gpr_set_log_function([](gpr_log_func_args* entry) {
+    // The rest are the traces that GRPC_TRACE turns on, which hold every header, tokens included.
+    if (entry->severity == GPR_LOG_SEVERITY_ERROR)
+      spdlog::debug("gRPC: {}", Printable(entry->message));
+  });
   // Debian builds gRPC's mutexes with a deadlock detector that every lock pays for.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   grpc::Server::SetGlobalCallbacks(new CallCounter);  // gRPC owns it.

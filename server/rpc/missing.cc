@@ -75,7 +75,7 @@ absl::Status ListWanted(Library& library, const v1::ListWantedRequest& request, 
     if (response.builds_size() == limit) break;
     if (call.cancelled()) return absl::CancelledError("the call was cancelled");
     // It may have come since, and through another daemon.
-    const absl::Status found = library.catalog().Find(entry.id).status();
+    const absl::Status found = library.Find(entry.id).status();
     if (absl::IsUnavailable(found)) return found;
     // Unlike in FindMissing, any build will do for a `sha256:` ID, as it does for a lookup.
     if (!absl::IsNotFound(found)) {

@@ -30,10 +30,7 @@ Route RouteOf(absl::string_view method, const Message& request) {
   const absl::string_view text = OnlyId<v1::SymbolizeColumnsRequest, v1::SymbolizeRequest,
                                         v1::FindFunctionRequest, v1::GetBuildRequest>(request);
   const absl::StatusOr<ModuleId> id = ModuleId::Parse(text);
-  if (!id.ok()) return {method};
-  std::string module = absl::AsciiStrToLower(id->ToString());
-  if (!std::ranges::all_of(module, absl::ascii_isgraph)) return {method};
-  return {method, std::move(module)};
+  return {method, id.ok() ? absl::AsciiStrToLower(id->ToString()) : ""};
 }
 
 }  // namespace

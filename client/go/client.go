@@ -19,12 +19,16 @@ import (
 	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	"telesym.invalid/client/telesymv1"
 )
 
-const maxMessageSize = 64 << 20
+const (
+	maxMessageSize = 64 << 20
+	maxIDSize      = 240
+)
 
 var sizeLimits = []grpc.CallOption{
 	grpc.MaxCallRecvMsgSize(maxMessageSize),
@@ -78,7 +82,7 @@ func Dial(config Config) (*Client, error) {
 		options = append(options, grpc.WithNoProxy())
 	}
 	token := strings.TrimSpace(cmp.Or(config.Token, os.Getenv("TELESYM_TOKEN")))
-	if strings.ContainsFunc(token, func(c rune) bool { return c < ' ' || c > '~' }) {
+	if !isPrintable(token) {
 		return nil, status.Error(codes.InvalidArgument,
 			"the token has characters that are not printable ASCII")
 	}
@@ -123,7 +127,7 @@ func (c *Client) Symbolize(
 			return session.exchange(ctx, b)
 		}
 		request := &telesymv1.SymbolizeColumnsRequest{Modules: b.modules, Options: b.options}
-		response, err := c.stub.SymbolizeColumns(ctx, request, sizeLimits...)
+		response, err := c.stub.SymbolizeColumns(withHint(ctx, b.modules), request, sizeLimits...)
 		if err != nil {
 			return reply{}, err
 		}
@@ -134,6 +138,25 @@ func (c *Client) Symbolize(
 func (c *Client) worthRetrying() bool {
 	conn, known := c.conn.(*grpc.ClientConn)
 	return c.reached.Load() && !(known && conn.GetState() == connectivity.Shutdown)
+}
+
+// withHint names a request's only module in a header, for a proxy to hash on.
+func withHint(ctx context.Context, modules []*telesymv1.Module) context.Context {
+	if len(modules) != 1 {
+		return ctx
+	}
+	id := strings.ToLower(strings.TrimSpace(modules[0].GetId()))
+	if !strings.Contains(id, ":") {
+		id = strings.ReplaceAll(strings.TrimPrefix(id, "0x"), "-", "")
+	}
+	if id == "" || len(id) > maxIDSize || !isPrintable(id) {
+		return ctx
+	}
+	return metadata.AppendToOutgoingContext(ctx, "telesym-module", id)
+}
+
+func isPrintable(text string) bool {
+	return !strings.ContainsFunc(text, func(c rune) bool { return c < ' ' || c > '~' })
 }
 
 func isAddress(text string) bool {

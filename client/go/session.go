@@ -53,7 +53,7 @@ func (s *Session) exchange(ctx context.Context, b batch) (reply, error) {
 func (s *Session) roundTrip(ctx context.Context, b batch) (columns *telesymv1.Columns, err error) {
 	var lasting context.Context
 	if s.stream == nil {
-		lasting, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
+		lasting, s.cancel = context.WithCancel(context.WithoutCancel(withHint(ctx, b.modules)))
 	}
 	// A stream has only one deadline, for its whole life.
 	stop := context.AfterFunc(ctx, s.cancel)

@@ -1,5 +1,6 @@
 """The client and its sessions: how a batch gets to the daemon and back."""
 
+import re
 import threading
 import time
 from collections.abc import Iterable
@@ -19,6 +20,14 @@ from telesym.v1.symbolizer_pb2_grpc import SymbolizerServiceStub
 
 # A daemon that is shutting down cancels its calls.
 _OUTAGES = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
+
+
+def _hint(batch: Batch) -> tuple[tuple[str, str], ...]:
+    """Names a request's only module in a header, for a proxy to hash on."""
+    text = batch.modules[0].id.strip().lower() if len(batch.modules) == 1 else ""
+    if ":" not in text:
+        text = text.removeprefix("0x").replace("-", "")
+    return (("telesym-module", text),) if re.fullmatch("[!-~]{1,240}", text) else ()
 
 
 class Client:
@@ -84,7 +93,9 @@ class Client:
     def _send_alone(self, batch: Batch) -> tuple[Columns, Tables]:
         request = SymbolizeColumnsRequest(modules=batch.modules, options=batch.options())
         timeout = batch.deadline - time.monotonic()
-        columns = self._stub.SymbolizeColumns(request, timeout=timeout).columns
+        columns = self._stub.SymbolizeColumns(
+            request, timeout=timeout, metadata=_hint(batch)
+        ).columns
         tables = Tables()
         tables.append(columns)
         return columns, tables
@@ -142,7 +153,7 @@ class Session:
 
     def _send(self, batch: Batch) -> tuple[Columns, Tables]:
         if self._stream is None:
-            self._stream = _Stream(self._client._stub)
+            self._stream = _Stream(self._client._stub, batch)
         try:
             return self._stream.send(batch)
         except BaseException:
@@ -154,10 +165,10 @@ class Session:
 class _Stream:
     """It reads on a thread of its own, since gRPC has one deadline for a stream's whole life."""
 
-    def __init__(self, stub: SymbolizerServiceStub) -> None:
+    def __init__(self, stub: SymbolizerServiceStub, first: Batch) -> None:
         self._requests: SimpleQueue[SymbolizeStreamRequest | None] = SimpleQueue()
         self._replies: SimpleQueue[Columns | Exception] = SimpleQueue()
-        self._call = stub.SymbolizeStream(iter(self._requests.get, None))
+        self._call = stub.SymbolizeStream(iter(self._requests.get, None), metadata=_hint(first))
         self._tables = Tables()
         threading.Thread(target=self._read, daemon=True).start()
 

@@ -2,7 +2,7 @@
 // address. It does the work that peers/ does: it reads each frame's name, file and line. The
 // addresses are virtual ones or, for an APK, offsets into it. The daemon has indexed the module.
 //
-//   measure ADDRESSES STORE SERVER SERVER_PID MODULE_ID
+//   measure ADDRESSES STORE SERVER SERVER_PID MODULE_ID [CA_FILE TOKEN_FILE]
 
 #include <algorithm>
 #include <array>
@@ -94,7 +94,8 @@ absl::StatusOr<uint64_t> LookUpRemotely(auto&& caller, std::span<const Modules> 
 }
 
 absl::Status Measure(std::span<const std::string> args) {
-  if (args.size() != 5) return absl::InvalidArgumentError("see the top of measure.cc for usage");
+  if (args.size() != 5 && args.size() != 7)
+    return absl::InvalidArgumentError("see the top of measure.cc for usage");
   std::vector<Modules> batches;
   size_t count = 0;
   std::ifstream list(args[0]);
@@ -113,6 +114,10 @@ absl::Status Measure(std::span<const std::string> args) {
   Library& library = libraries.Of(kDefaultTenant);
   client::ClientOptions options;
   options.server = args[2];
+  if (args.size() == 7) {
+    options.credentials.tls = {.ca_file = args[5]};
+    std::ifstream(args[6]) >> options.credentials.token;
+  }
   ASSIGN_OR_RETURN(const client::Client client, client::Client::Create(options));
   std::array<clockid_t, 2> clocks = {CLOCK_PROCESS_CPUTIME_ID};
   if (clock_getcpuclockid(std::stoi(args[3]), &clocks[1]) != 0) {

@@ -5,7 +5,7 @@ import importlib
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,13 @@ def _messages() -> dict[str, Any]:
     return {name: value for module in modules for name, value in vars(module).items()}
 
 
+def all_methods() -> dict[str, Any]:
+    """The descriptor of every method in the .proto files, by name."""
+    files = {m.DESCRIPTOR.file for name, m in _messages().items() if name.endswith("Request")}
+    services = [service for file in files for service in file.services_by_name.values()]
+    return {method.name: method for service in services for method in service.methods}
+
+
 def as_dict(message: Any) -> Fields:
     fields: Fields = json_format.MessageToDict(
         message, preserving_proto_field_name=True, including_default_value_fields=True
@@ -43,20 +50,26 @@ def upload_messages(data: bytes, name: str = "file", **header: Any) -> Iterator[
 
 
 class Api:
-    def __init__(self, daemon: Daemon) -> None:
+    def __init__(self, daemon: Daemon, token: str = "", credentials: Any = None) -> None:
+        """`credentials` are gRPC's, for TLS."""
         options = [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)]
-        self.channel = grpc.insecure_channel(daemon.address, options)
+        if credentials is None:
+            self.channel = grpc.insecure_channel(daemon.address, options)
+        else:
+            self.channel = grpc.secure_channel(daemon.address, credentials, options)
+        self.metadata = [("authorization", f"Bearer {token}")] if token else []
 
     def method(self, name: str, shape: str = "unary_unary") -> Any:
         """The method, which takes dicts and returns messages."""
         messages = _messages()
         services = messages[f"{name}Request"].DESCRIPTOR.file.services_by_name.values()
         service = next(s.full_name for s in services if name in s.methods_by_name)
-        return getattr(self.channel, shape)(
+        method = getattr(self.channel, shape)(
             f"/{service}/{name}",
             lambda fields: messages[f"{name}Request"](**fields).SerializeToString(),
             messages[f"{name}Response"].FromString,
         )
+        return partial(method, metadata=self.metadata) if self.metadata else method
 
     def call(self, name: str, **fields: Any) -> Fields:
         return as_dict(self.method(name)(fields))

@@ -26,12 +26,31 @@ def run(*command: Arg, check: bool = True, **options: Any) -> subprocess.Complet
     return done
 
 
+def new_token(file: Path, tenant: str, scopes: str, *flags: str) -> str:
+    """Adds a token to a daemon's token file."""
+    who = ["--tenant", tenant, "--scopes", scopes]
+    return run(TELESYMD, "token", "--tokens", file, *who, *flags).stdout.strip()
+
+
+def new_certificate(path: Path, signer: Path | None = None, names: str = "IP:127.0.0.1") -> Path:
+    """Writes it to `path`, and its key beside it as .key. With no signer it is an authority's."""
+    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
+    flags: list[Arg] = ["-subj", f"/CN={path.stem}", "-out", path]
+    if signer is not None:
+        flags += ["-CA", signer, "-CAkey", signer.with_suffix(".key")]
+        flags += ["-addext", f"subjectAltName={names}", "-addext", "basicConstraints=CA:FALSE"]
+    run("openssl", "req", "-x509", *key, "-keyout", path.with_suffix(".key"), *flags)
+    return path
+
+
 class Daemon:
     """A daemon on a free port, listening by the time the constructor returns."""
 
     def __init__(self, store: Path | None, *flags: Arg, **options: Any) -> None:
         self.store = store
         self.log = ""
+        # More of the clients' environment, such as a token.
+        self.variables: dict[str, str] = {}
         self._ended = False
         self._changed = threading.Condition()
         where = [] if store is None else ["--store", str(store)]
@@ -41,7 +60,7 @@ class Daemon:
         )
         self._reader = threading.Thread(target=self._read_log, daemon=True)
         self._reader.start()
-        self.address = self.wait_for_log(r"listening on (\S+)")[1]
+        self.address = self.wait_for_log(r"listening on ([^\s\"]+)")[1]
 
     def _read_log(self) -> None:
         assert self.process.stderr is not None
@@ -76,7 +95,7 @@ class Daemon:
 
     @property
     def environment(self) -> dict[str, str]:
-        return {**os.environ, "TELESYM_SERVER": self.address}
+        return {**os.environ, "TELESYM_SERVER": self.address, **self.variables}
 
     def telesym(self, *args: Arg, **options: Any) -> subprocess.CompletedProcess[str]:
         return run(TELESYM, *args, env=self.environment, **options)

@@ -22,6 +22,7 @@ std::vector<int> LocationsByFile(const pprof::Profile& whole) {
 
 Parts::Parts(pprof::Profile& whole)
     : whole_(whole),
+      original_mappings_(whole.mapping()),
       mappings_(whole.mapping()),
       locations_(whole.location()),
       callees_(FindCallees(whole)),
@@ -40,7 +41,7 @@ pprof::Profile Parts::Cut(std::span<const int> locations, bool with_calls) const
     copy.set_address(location.address());
     if (!mappings.insert(location.mapping_id()).second) continue;
     pprof::Mapping& mapping = *part.add_mapping();
-    mapping = whole_.mapping(mappings_.Find(location.mapping_id()));
+    mapping = original_mappings_[mappings_.Find(location.mapping_id())];
     mapping.set_filename(strings.AddString(whole_.string_table(mapping.filename())));
     mapping.set_build_id(strings.AddString(whole_.string_table(mapping.build_id())));
   }
@@ -97,10 +98,10 @@ absl::Status Parts::Merge(const pprof::Profile& part) {
     const int position = mappings_.Find(mapping.id());
     if (position == IdTable::kAbsent) return foreign;
     pprof::Mapping& out = *whole_.mutable_mapping(position);
-    out.set_has_functions(mapping.has_functions());
-    out.set_has_filenames(mapping.has_filenames());
-    out.set_has_line_numbers(mapping.has_line_numbers());
-    out.set_has_inline_frames(mapping.has_inline_frames());
+    if (mapping.has_functions()) out.set_has_functions(true);
+    if (mapping.has_filenames()) out.set_has_filenames(true);
+    if (mapping.has_line_numbers()) out.set_has_line_numbers(true);
+    if (mapping.has_inline_frames()) out.set_has_inline_frames(true);
   }
   return absl::OkStatus();
 }

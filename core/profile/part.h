@@ -28,6 +28,8 @@ class Parts {
   void AddCalls(std::span<const int> locations, pprof::Profile& part) const;
 
   pprof::Profile& whole_;
+  // With their flags as they were, since the daemon infers nothing for a mapping that has one.
+  const google::protobuf::RepeatedPtrField<pprof::Mapping> original_mappings_;
   const IdTable mappings_;
   const IdTable locations_;
   const std::vector<int> callees_;

@@ -77,6 +77,20 @@ def test_instructions_that_the_kernel_interrupted_are_not_calls(shop, name, runn
     assert names_and_lines(response.profile) == EXPECTED + interrupted
 
 
+def test_builds_that_tie_give_only_the_frames_that_they_agree_on(shop, name):
+    program, file = release(shop, name, 1)
+    shop.upload(file)
+    source = shop.folder / "calls.c"
+    lines = source.read_text().splitlines()
+    source.write_text("\n".join([*lines[:-1], "", lines[-1]]))
+    shop.upload(shop.build(f"{GCC} -shared -fPIC", source).copy(name))
+    profile = sampled(program, name).data()
+    response = Api(shop.daemon).method("SymbolizeProfile")({"profile": profile})
+    assert names_and_lines(response.profile) == EXPECTED[:-1]
+    mapping = as_dict(response)["mappings"][1]
+    assert (mapping["inferred"], mapping["result"]["status"]) == (True, "MODULE_STATUS_AMBIGUOUS")
+
+
 def test_a_build_that_is_not_stored_gets_no_frames(shop, name, running):
     other, _ = release(shop, name, 7)
     response = Api(shop.daemon).method("SymbolizeProfile")({"profile": sampled(other, name).data()})

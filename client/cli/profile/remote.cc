@@ -87,6 +87,7 @@ std::string WhyUnresolved(const v1::ProfileMapping& mapping, absl::string_view n
     const absl::string_view message = absl::StripPrefix(result.message(), absl::StrCat(name, ": "));
     return absl::StrCat(Name(result.status()), ": ", message);
   }
+  if (mapping.inferred()) return absl::StrCat("they do not fit build ", result.id());
   if (result.symbol_source() == v1::SYMBOL_SOURCE_DYNAMIC_SYMBOLS) {
     return absl::StrCat("build ", result.id(), " has only exported names; upload its debug file");
   }
@@ -131,7 +132,8 @@ void PrintSummary(const v1::SymbolizeProfileResponse& response) {
   }
   for (const auto& [module, count] : inferred) {
     Note(absl::StrCat("  ", module.first, ": ", count, " inferred: it has no build ID, and its ",
-                      "samples fit build ", module.second));
+                      "samples fit ", module.second.empty() ? "several builds" : "build ",
+                      module.second));
   }
   std::vector<std::pair<std::pair<std::string, std::string>, uint64_t>> lines(unresolved.begin(),
                                                                               unresolved.end());

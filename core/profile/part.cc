@@ -51,7 +51,9 @@ pprof::Profile Parts::Cut(std::span<const int> locations, bool with_calls) const
 
 void Parts::AddCalls(std::span<const int> locations, pprof::Profile& part) const {
   const IdTable in_part(part.location());
-  uint64_t elsewhere = 0;  // It stands for each callee that is not in the part.
+  uint64_t elsewhere = 1;  // It stands for each callee that is not in the part.
+  while (in_part.Find(elsewhere) != IdTable::kAbsent) ++elsewhere;
+  part.add_location()->set_id(elsewhere);
   for (const int position : locations) {
     const pprof::Location& caller = whole_.location(position);
     const pprof::Mapping& mapping = whole_.mapping(mappings_.Find(caller.mapping_id()));
@@ -59,13 +61,9 @@ void Parts::AddCalls(std::span<const int> locations, pprof::Profile& part) const
         !IsAbsentId(whole_.string_table(mapping.build_id()))) {
       continue;
     }
-    uint64_t callee = whole_.location(callees_[position]).id();
-    if (in_part.Find(callee) == IdTable::kAbsent) {
-      if (elsewhere == 0) part.add_location()->set_id(elsewhere = callee);
-      callee = elsewhere;
-    }
+    const uint64_t callee = callees_[position] < 0 ? 0 : whole_.location(callees_[position]).id();
     pprof::Sample& call = *part.add_sample();
-    call.add_location_id(callee);
+    call.add_location_id(in_part.Find(callee) == IdTable::kAbsent ? elsewhere : callee);
     call.add_location_id(caller.id());
   }
 }

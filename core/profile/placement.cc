@@ -1,5 +1,7 @@
 #include "core/profile/placement.h"
 
+#include <algorithm>
+
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "core/profile/id_table.h"
@@ -27,6 +29,15 @@ bool IsKernelModule(const pprof::Mapping& mapping, absl::string_view name) {
   for (const absl::string_view suffix : {".gz", ".xz", ".zst"}) absl::ConsumeSuffix(&name, suffix);
   return absl::EndsWith(name, ".ko") ||
          (absl::StartsWith(name, "[") && mapping.memory_start() >= kKernelHalf);
+}
+
+// Profiles of allocations and of locks take their stacks in a call, not in an interrupt.
+bool CountsCalls(const pprof::Profile& profile) {
+  return std::any_of(profile.sample_type().begin(), profile.sample_type().end(),
+                     [&](const pprof::ValueType& type) {
+                       return profile.string_table(type.unit()) == "bytes" ||
+                              profile.string_table(type.type()) == "contentions";
+                     });
 }
 
 }  // namespace
@@ -66,16 +77,15 @@ bool NamesFile(absl::string_view filename) {
 std::vector<int> FindCallees(const pprof::Profile& profile) {
   const IdTable locations(profile.location());
   const auto in_kernel = [&](int i) { return profile.location(i).address() >= kKernelHalf; };
+  const int below_leaf = CountsCalls(profile) ? kCallsUnknown : kCallsNothing;
   std::vector<int> callees(profile.location_size(), kCallsNothing);
   for (const pprof::Sample& sample : profile.sample()) {
-    int callee = kCallsNothing;
+    int callee = below_leaf;
     for (const uint64_t id : sample.location_id()) {
       const int caller = locations.Find(id);
       // Below the kernel's frames is the instruction that it interrupted, not a call.
-      if (callee != kCallsNothing && callees[caller] == kCallsNothing &&
-          (in_kernel(caller) || !in_kernel(callee))) {
-        callees[caller] = callee;
-      }
+      const bool interrupted = callee >= 0 && in_kernel(callee) && !in_kernel(caller);
+      if (!interrupted) callees[caller] = std::max(callees[caller], callee);
       callee = caller;
     }
   }

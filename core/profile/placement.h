@@ -35,9 +35,9 @@ inline bool IsAbsentId(absl::string_view id) {
   return id.find_first_not_of('0') == absl::string_view::npos;
 }
 
-// For each location of a checked profile, the position of one that it calls in some sample, or
-// kCallsNothing if it is only ever an instruction that was running.
-inline constexpr int kCallsNothing = -1;
+// For each location of a checked profile, the position of one that it calls in some sample, or:
+inline constexpr int kCallsNothing = -2;  // It is only ever an instruction that was running.
+inline constexpr int kCallsUnknown = -1;  // It calls the profiler, which left itself out.
 std::vector<int> FindCallees(const pprof::Profile& profile);
 
 }  // namespace telesym::profile

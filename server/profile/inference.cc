@@ -53,8 +53,7 @@ identify::Evidence GatherEvidence(const pprof::Profile& profile, std::span<const
     for (const int location : lookup->locations()) {
       identify::Stack& stack = evidence.stacks.emplace_back();
       const int callee = callees[location];
-      if (callee != kCallsNothing &&
-          profile.location(callee).mapping_id() == lookup->mapping().id()) {
+      if (callee >= 0 && profile.location(callee).mapping_id() == lookup->mapping().id()) {
         stack.push_back(frame(callee, false));
       }
       stack.push_back(frame(location, !stack.empty()));

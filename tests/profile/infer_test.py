@@ -26,10 +26,10 @@ def release(shop, name, padding):
 
 def sampled(program, name, step=1):
     """Two processes, each of which shows half of the calls."""
-    offsets = [program.offset(program.symbols["f0"].start)]
-    offsets += [program.offset(program.call(f"f{n}").return_address) - step for n in range(DEPTH)]
+    offsets = [program.offset(program.call(f"f{n}").return_address) - step for n in range(DEPTH)]
     builder = Builder()
-    for start, part in ((BASE, offsets[:7]), (2 * BASE, offsets[6:])):
+    for start, leaf in ((BASE, 0), (2 * BASE, 6)):
+        part = [program.offset(program.symbols[f"f{leaf}"].start), *offsets[leaf : leaf + 6]]
         mapping = builder.mapping(f"/usr/lib/{name}", memory_start=start)
         builder.sample([builder.location(mapping, start + offset) for offset in part])
     return builder
@@ -75,6 +75,19 @@ def test_instructions_that_the_kernel_interrupted_are_not_calls(shop, name, runn
     response = Api(shop.daemon).method("SymbolizeProfile")({"profile": builder.data()})
     interrupted = [(f"f{n} [inferred]", n + 1) for n in range(1, DEPTH)]
     assert names_and_lines(response.profile) == EXPECTED + interrupted
+
+
+@pytest.mark.parametrize("padding", [0, 33 << 20], ids=["whole", "in parts"])
+def test_the_innermost_frame_of_an_allocation_is_a_call(shop, name, running, padding):
+    builder = Builder("alloc_space/bytes")
+    builder.profile.comment.append(builder.string(bytes(padding)))
+    mapping = builder.mapping(name)
+    for n in range(DEPTH):
+        offset = running.offset(running.call(f"f{n}").return_address - 1)
+        builder.sample([builder.location(mapping, BASE + offset)])
+    source = builder.save(shop.folder / "in")
+    shop.daemon.telesym("profile", source, "-o", source)
+    assert names_and_lines(source.read_bytes()) == sorted(set(EXPECTED[1:]), key=EXPECTED.index)
 
 
 def test_builds_that_tie_give_only_the_frames_that_they_agree_on(shop, name):

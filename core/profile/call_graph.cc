@@ -34,6 +34,7 @@ class OutermostSum {
 
 std::vector<FunctionCost> CallGraphOf(const Calls& calls) {
   std::vector<FunctionCost> costs;
+  costs.reserve(calls.functions.size());
   for (uint32_t i = 0; i < calls.functions.size(); ++i) costs.push_back({i});
   std::vector<OutermostSum> totals(costs.size());
   absl::flat_hash_map<std::pair<uint32_t, uint32_t>, OutermostSum> arcs;

@@ -69,7 +69,7 @@ void Parts::AddCalls(std::span<const int> locations, pprof::Profile& part) const
 }
 
 absl::Status Parts::Merge(const pprof::Profile& part) {
-  const absl::Status foreign = absl::DataLossError("the daemon answered with another profile");
+  absl::Status foreign = absl::DataLossError("the daemon answered with another profile");
   const auto string = [&](int64_t number) {
     return functions_.AddString(part.string_table(number));
   };

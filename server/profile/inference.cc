@@ -31,6 +31,7 @@ std::vector<Pool> PoolMappings(std::span<const MappingLookup> lookups) {
     by_file[{lookup.filename(), mapping.file_offset(), size}].push_back(&lookup);
   }
   std::vector<Pool> pools;
+  pools.reserve(by_file.size());
   for (auto& [file, pool] : by_file) pools.push_back(std::move(pool));
   return pools;
 }

@@ -22,6 +22,7 @@ std::vector<int> LocationsByFile(const pprof::Profile& whole) {
 
 Parts::Parts(pprof::Profile& whole)
     : whole_(whole),
+      original_mappings_(whole.mapping()),
       mappings_(whole.mapping()),
       locations_(whole.location()),
       callees_(FindCallees(whole)),
@@ -40,7 +41,7 @@ pprof::Profile Parts::Cut(std::span<const int> locations, bool with_calls) const
     copy.set_address(location.address());
     if (!mappings.insert(location.mapping_id()).second) continue;
     pprof::Mapping& mapping = *part.add_mapping();
-    mapping = whole_.mapping(mappings_.Find(location.mapping_id()));
+    mapping = original_mappings_[mappings_.Find(location.mapping_id())];
     mapping.set_filename(strings.AddString(whole_.string_table(mapping.filename())));
     mapping.set_build_id(strings.AddString(whole_.string_table(mapping.build_id())));
   }
@@ -50,7 +51,9 @@ pprof::Profile Parts::Cut(std::span<const int> locations, bool with_calls) const
 
 void Parts::AddCalls(std::span<const int> locations, pprof::Profile& part) const {
   const IdTable in_part(part.location());
-  uint64_t elsewhere = 0;  // It stands for each callee that is not in the part.
+  uint64_t elsewhere = 1;  // It stands for each callee that is not in the part.
+  while (in_part.Find(elsewhere) != IdTable::kAbsent) ++elsewhere;
+  part.add_location()->set_id(elsewhere);
   for (const int position : locations) {
     const pprof::Location& caller = whole_.location(position);
     const pprof::Mapping& mapping = whole_.mapping(mappings_.Find(caller.mapping_id()));
@@ -58,19 +61,15 @@ void Parts::AddCalls(std::span<const int> locations, pprof::Profile& part) const
         !IsAbsentId(whole_.string_table(mapping.build_id()))) {
       continue;
     }
-    uint64_t callee = whole_.location(callees_[position]).id();
-    if (in_part.Find(callee) == IdTable::kAbsent) {
-      if (elsewhere == 0) part.add_location()->set_id(elsewhere = callee);
-      callee = elsewhere;
-    }
+    const uint64_t callee = callees_[position] < 0 ? 0 : whole_.location(callees_[position]).id();
     pprof::Sample& call = *part.add_sample();
-    call.add_location_id(callee);
+    call.add_location_id(in_part.Find(callee) == IdTable::kAbsent ? elsewhere : callee);
     call.add_location_id(caller.id());
   }
 }
 
 absl::Status Parts::Merge(const pprof::Profile& part) {
-  const absl::Status foreign = absl::DataLossError("the daemon answered with another profile");
+  absl::Status foreign = absl::DataLossError("the daemon answered with another profile");
   const auto string = [&](int64_t number) {
     return functions_.AddString(part.string_table(number));
   };
@@ -97,10 +96,10 @@ absl::Status Parts::Merge(const pprof::Profile& part) {
     const int position = mappings_.Find(mapping.id());
     if (position == IdTable::kAbsent) return foreign;
     pprof::Mapping& out = *whole_.mutable_mapping(position);
-    out.set_has_functions(mapping.has_functions());
-    out.set_has_filenames(mapping.has_filenames());
-    out.set_has_line_numbers(mapping.has_line_numbers());
-    out.set_has_inline_frames(mapping.has_inline_frames());
+    if (mapping.has_functions()) out.set_has_functions(true);
+    if (mapping.has_filenames()) out.set_has_filenames(true);
+    if (mapping.has_line_numbers()) out.set_has_line_numbers(true);
+    if (mapping.has_inline_frames()) out.set_has_inline_frames(true);
   }
   return absl::OkStatus();
 }

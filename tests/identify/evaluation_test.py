@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from tests.bench.identify_programs import builds, trials
-from tests.oracle import llvm
 from tests.support.api import Api
 from tests.support.daemon import Daemon
 
@@ -50,7 +49,7 @@ def votes_on(api, library, role, addresses):
 def test_every_call_in_libc_is_found(api, folder):
     libc = Path(folder) / "libc.so.6"
     api.upload(libc)
-    calls = builds.list_calls(libc)
+    calls = builds.list_calls(libc, *(["--triple=thumbv7"] if "arm-" in folder else []))
     assert len(calls) > 5000
     found = votes_on(api, libc, "RETURN_ADDRESS", calls)
     # With no mapping symbols, llvm-objdump takes some of ARM's data for calls.
@@ -62,7 +61,7 @@ def test_every_call_in_libc_is_found(api, folder):
 def test_x86_instructions_start_where_llvm_has_them(api):
     libc = Path("/lib/x86_64-linux-gnu/libc.so.6")
     api.upload(libc)
-    listing = llvm.tool("objdump", "-dz", "-j.text", "--no-show-raw-insn", libc)
+    listing = builds.disassemble(libc, "-z", "-j.text", "--no-show-raw-insn")
     lines = re.findall(r"^ *(\w+): +\t(\S+)(.*)", listing, re.M)
     # It prints these on a line of their own.
     after_prefix = {

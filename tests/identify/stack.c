@@ -48,7 +48,7 @@ STEP(1, step0)
 STEP(2, step1)
 
 // It leaves no frame.
-__attribute__((noinline)) int by_tail_call(int x) { return step2(x ^ sink); }
+__attribute__((noinline)) int by_tail_call(int x) { return step2(x); }
 
 STEP(3, by_tail_call)
 #ifdef RENAME

@@ -139,13 +139,18 @@ class Build:
         return stacks
 
 
-def list_calls(binary: Path) -> dict[int, Call]:
+def disassemble(binary: Path, *flags: str) -> str:
+    # It would take an installed debug file, which has no code, in the binary's place.
+    return llvm.tool("objdump", "-d", "--debug-file-directory=/nonexistent", *flags, binary)
+
+
+def list_calls(binary: Path, *flags: str) -> dict[int, Call]:
     """What llvm-objdump takes for calls, by return address."""
     conditions = "eq|ne|hs|lo|mi|pl|vs|vc|hi|ls|ge|lt|gt|le"
     mnemonic = rf"(?:notrack\s+)?(?:call[lq]|blr|blx?(?:{conditions})?)"
     pattern = rf"^ *(\w+): ([0-9a-f ]+)\t{mnemonic}\t(?:0x\w+ <(.*?)>)?"
     calls = {}
-    for address, code, callee in re.findall(pattern, llvm.tool("objdump", "-d", binary), re.M):
+    for address, code, callee in re.findall(pattern, disassemble(binary, *flags), re.M):
         size = len(code.replace(" ", "")) // 2
         calls[int(address, 16) + size] = Call(size, callee)
     return calls

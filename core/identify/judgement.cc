@@ -155,8 +155,8 @@ class Examiner {
         out_.bits += path == CallPath::kDirect ? kDirectCallBits : kTailCallBits;
       }
       if (path == CallPath::kDirect) {
-        Confirm(caller);
-        callee.confirmed = true;
+        caller.weight = kConfirmedWeight;
+        caller.linked = callee.linked = true;
       }
     }
     for (Finding* finding : wrong) finding->fit = kMisfits;
@@ -279,16 +279,22 @@ std::vector<bool> Vouch(const Candidate& candidate, const std::vector<Finding>& 
     const Finding& finding = findings[order[i]];
     weights[i] = weights[i + 1] + (finding.fit == kMisfits ? 0 : finding.weight);
   }
-  // Beside a misfit the code may have moved, and a fit be chance. That holds as far as the next
-  // fit.
-  std::vector<bool> near_misfit(order.size());
+  // Beside a misfit the code may have moved, and a fit be chance. These count the sides on which
+  // a misfit comes before any firm fit, and those on which a firm fit comes first.
+  std::vector<uint8_t> misfit_sides(order.size());
+  std::vector<uint8_t> firm_sides(order.size());
   for (const bool upward : {true, false}) {
-    bool near = false;
+    Finding::Fit last = kUnknown;
     for (size_t n = 0; n < order.size(); ++n) {
       const size_t i = upward ? n : order.size() - 1 - n;
       const Finding& finding = findings[order[i]];
-      if (near) near_misfit[i] = true;
-      near = finding.fit == kMisfits || (near && finding.weight < kCallWeight);
+      misfit_sides[i] += last == kMisfits ? 1 : 0;
+      firm_sides[i] += last == kFits ? 1 : 0;
+      if (finding.fit == kMisfits) {
+        last = kMisfits;
+      } else if (finding.weight >= kCallWeight) {
+        last = kFits;
+      }
     }
   }
 
@@ -300,8 +306,11 @@ std::vector<bool> Vouch(const Candidate& candidate, const std::vector<Finding>& 
     const auto first =
         std::ranges::lower_bound(order, part ? part->range.start : finding.address, {},
                                  [&](uint32_t n) { return findings[n].address; });
-    vouched[order[i]] =
-        finding.confirmed || (!near_misfit[i] && weights[first - order.begin()] >= kCallWeight);
+    const bool anchored = weights[first - order.begin()] >= kCallWeight;
+    // Moved code can put an address on another call of the same function to the same callee.
+    const bool sound =
+        misfit_sides[i] == 0 ? finding.linked || anchored : finding.linked && firm_sides[i] != 0;
+    vouched[order[i]] = finding.confirmed || sound;
   }
   return vouched;
 }

@@ -33,7 +33,9 @@ struct Finding {
   Fit fit = Fit::kOutside;
   // How firmly it shows that the code up to here lies where the candidate has it.
   uint8_t weight = 0;
-  // Its function is borne out by a call to or from it, by a symbol or by its bytes.
+  // Its function is borne out by a call to or from it.
+  bool linked = false;
+  // Its very place is borne out, by a symbol or by its bytes.
   bool confirmed = false;
   // It is one end of a call to the wrong function.
   bool doubted = false;

@@ -136,6 +136,12 @@ def test_a_little_junk_is_tolerated_and_not_answered(shelf):
     assert outcome(shelf.ask(frames(stack + [a + 1 for a in stack[:5]]))) == "NOT_FOUND"
 
 
+def test_a_fit_that_stands_alone_above_a_misfit_is_not_answered(shelf):
+    stack = stack_of(shelf.store())
+    reply = shelf.ask(frames(stack, linked=True), frames([stack[8] - 1]))
+    assert answered(reply) == list(range(8))
+
+
 def test_a_leaf_above_all_that_is_known_is_not_answered(shelf):
     build = shelf.store(target="arm64")
     leaves = frames([start_of(build, "decoy"), start_of(build, "main")], role="FRAME_ROLE_EXACT")

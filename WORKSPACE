@@ -84,11 +84,6 @@ system_library(
 )
 
 system_library(
-    name = "inih",
-    pkg_config = ["inih"],
-)
-
-system_library(
     name = "json",
     pkg_config = ["nlohmann_json"],
 )

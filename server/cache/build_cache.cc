@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
+
 namespace telesym {
 namespace {
 
@@ -11,8 +13,7 @@ uint64_t ChargeOf(const OpenBuild& build) {
 
 }  // namespace
 
-BuildCache::Ticket BuildCache::Get(const ModuleId& id) {
-  std::string key = id.ToString();
+BuildCache::Ticket BuildCache::Get(std::string key, Load load) {
   const absl::Time now = now_();
   std::shared_ptr<Promise> promise;
   Ticket ticket;
@@ -32,7 +33,7 @@ BuildCache::Ticket BuildCache::Get(const ModuleId& id) {
     if (!entry.build || age >= kStaleAfter) ticket.load = entry.result;
   }
   if (promise) {
-    load_(id, [this, key = std::move(key), promise, now](const BuildOrError& result) {
+    load([this, key = std::move(key), promise, now](const BuildOrError& result) {
       Finish(key, *promise, now, result);
     });
   }
@@ -106,18 +107,20 @@ void BuildCache::ForgetOldErrors(absl::Time now) {
   }
 }
 
-void BuildCache::Forget(const ModuleId& id) {
+void BuildCache::Forget(const std::string& key) {
   Dropped dropped;
   const std::lock_guard lock(mutex_);
-  Erase(id.ToString(), dropped);
+  Erase(key, dropped);
 }
 
-void BuildCache::ForgetIf(absl::FunctionRef<bool(const OpenBuild&)> matches) {
+void BuildCache::ForgetIf(absl::string_view prefix,
+                          absl::FunctionRef<bool(const OpenBuild&)> matches) {
   Dropped dropped;
   const std::lock_guard lock(mutex_);
   std::vector<std::string> keys;
   for (const auto& [key, entry] : entries_) {
-    if (!entry.build || matches(*entry.build)) keys.push_back(key);
+    if (absl::StartsWith(key, prefix) && (!entry.build || matches(*entry.build)))
+      keys.push_back(key);
   }
   for (const std::string& key : keys) Erase(key, dropped);
 }

@@ -61,6 +61,11 @@ need_conda() {
   PATH=$PATH:$prefix/bin
 }
 
+# Names MinIO's program in MINIO. Fails if it cannot be installed.
+need_minio() {
+  (need_conda minio) && export MINIO=$CACHE/conda/minio/bin/minio
+}
+
 # need_pypi JOB: downloads the job's wheels into $CACHE/pypi/JOB. Fails if they cannot be had.
 need_pypi() {
   local wanted folder=$CACHE/pypi/$1

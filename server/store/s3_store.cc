@@ -20,9 +20,11 @@ constexpr int kMaxEmptyPages = 1000;
 // Servers read a range as signed numbers.
 constexpr uint64_t kMaxOffset = uint64_t{1} << 62;
 
-// Each of these is fetched soon after it is put. An index is what a lookup waits for, while a blob
-// is needed only to make one.
-bool IsIndex(absl::string_view key) { return absl::StrContains(key, "/indexes/"); }
+// Each of these is fetched soon after it is put. An index or a code map is what a request waits
+// for, while a blob is needed only to make one.
+bool IsIndex(absl::string_view key) {
+  return absl::StrContains(key, "/indexes/") || absl::StrContains(key, "/code/");
+}
 bool IsBlob(absl::string_view key) { return absl::StrContains(key, "/blobs/"); }
 
 // Consoles make "folders", and the check at the start leaves an object.
@@ -209,6 +211,9 @@ absl::StatusOr<std::string> CacheFolder(const StoreOptions& options) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<ObjectStore>> OpenS3Store(const StoreOptions& options) {
+  if (options.s3.timeout <= absl::ZeroDuration()) {
+    return absl::InvalidArgumentError("--s3-timeout must be more than 0");
+  }
   ASSIGN_OR_RETURN(S3Location location, LocateS3(options.location, options.s3));
   ASSIGN_OR_RETURN(std::unique_ptr<AwsCredentialSource> credentials, AwsCredentialSource::Open());
   ASSIGN_OR_RETURN(const std::string folder, CacheFolder(options));

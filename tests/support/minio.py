@@ -33,7 +33,7 @@ def wait_until(condition: Callable[[], object], timeout: float = 120) -> None:
 
 def without_aws(home: Path) -> dict[str, str]:
     """This process's environment, with none of its user's AWS settings or caches."""
-    hidden = ("AWS_", "XDG_", "CACHE_DIRECTORY")
+    hidden = ("AWS_", "XDG_", "TELESYMD_", "CACHE_DIRECTORY")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(hidden)}
     return kept | {"HOME": str(home)}
 

@@ -32,9 +32,8 @@ bool IsKey(absl::string_view key) {
   return !key.empty() && key.front() != '.' && key.back() != '/' && !absl::StrContains(key, "/.");
 }
 
-template <typename Result>
-Result Doing(absl::string_view action, absl::string_view key, Result result) {
-  return About(absl::StrCat("the store cannot ", action, " ", key), std::move(result));
+std::string Cannot(absl::string_view action, absl::string_view key) {
+  return absl::StrCat("the store cannot ", action, " ", key);
 }
 
 absl::Status Missing(absl::string_view key) {
@@ -71,7 +70,7 @@ class S3Store final : public ObjectStore {
       const uint64_t last = offset + std::clamp<uint64_t>(size, 1, kMaxOffset) - 1;
       request.headers = {{"range", absl::StrCat("bytes=", offset, "-", last)}};
     }
-    ASSIGN_OR_RETURN(S3Reply reply, Doing("read", key, client_->Send(request)));
+    ASSIGN_OR_RETURN(S3Reply reply, About(Cannot("read", key), client_->Send(request)));
     if (reply.code == "NoSuchKey") return Missing(key);
     if (reply.code == "InvalidRange") return "";
     std::string& bytes = reply.http.body;
@@ -80,7 +79,7 @@ class S3Store final : public ObjectStore {
       bytes.erase(0, offset);
     } else if (!absl::StartsWith(reply.http.header("content-range"),
                                  absl::StrCat("bytes ", offset, "-"))) {
-      return Doing("read", key, absl::UnavailableError("S3 sent another range"));
+      return About(Cannot("read", key), absl::UnavailableError("S3 sent another range"));
     }
     bytes.resize(std::min<uint64_t>(bytes.size(), size));
     return std::move(bytes);
@@ -99,7 +98,7 @@ class S3Store final : public ObjectStore {
     absl::StatusOr<File> file =
         cache_->Add(name, [&](const File& out) -> absl::StatusOr<std::string> {
           request.reply_file = &out;
-          ASSIGN_OR_RETURN(const S3Reply reply, Doing("read", key, client_->Send(request)));
+          ASSIGN_OR_RETURN(const S3Reply reply, About(Cannot("read", key), client_->Send(request)));
           if (reply.code == "NoSuchKey") return Missing(key);
           if (reply.code == "NotModified") return absl::AlreadyExistsError("the copy stands");
           return std::string(reply.http.header("etag"));
@@ -111,13 +110,13 @@ class S3Store final : public ObjectStore {
 
   absl::StatusOr<std::vector<ObjectInfo>> List(const std::string& folder, const std::string& after,
                                                uint64_t limit) override {
-    return Doing("list", folder, ListPages(folder, after, limit));
+    return About(Cannot("list", folder), ListPages(folder, after, limit));
   }
 
   absl::Status Delete(const std::string& key) override {
     cache_->Remove(NameOf(key));
-    return Doing(
-        "delete", key,
+    return About(
+        Cannot("delete", key),
         client_->Send({.method = "DELETE", .key = key, .answers = {"NoSuchKey"}}).status());
   }
 
@@ -135,7 +134,7 @@ class S3Store final : public ObjectStore {
                     const absl::StatusOr<std::string>& etag) {
     const DiskCache::Name name = NameOf(key);
     cache_->Remove(name);
-    RETURN_IF_ERROR(Doing("write", key, etag.status()));
+    RETURN_IF_ERROR(About(Cannot("write", key), etag.status()));
     if (etag->empty() || !(IsIndex(key) || IsBlob(key)) ||
         !cache_->Fits(name.rank, contents.Size().value_or(0))) {
       return absl::OkStatus();

@@ -106,7 +106,10 @@ absl::StatusOr<S3Reply> Interpret(const S3Request& request, HttpResponse respons
   if (http.status == 304) reply.code = "NotModified";
   if (http.status == 404 && request.method == "HEAD") reply.code = "NotFound";
   if (std::ranges::count(request.answers, reply.code) > 0) return reply;
-  return Refusal(reply, credentials);
+  absl::Status refusal = Refusal(reply, credentials);
+  // MinIO may also say this when a delete beside the object races with the write.
+  if (request.method == "PUT" && reply.code == "AccessDenied") return AsStoreError(refusal);
+  return refusal;
 }
 
 }  // namespace

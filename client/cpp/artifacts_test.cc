@@ -93,6 +93,14 @@ TEST_F(UploadTest, ALostResponseDoesNotSendTheFileTwice) {
   EXPECT_EQ(std::ranges::count(methods_, "Upload"), 1);
 }
 
+TEST_F(UploadTest, StartsAfreshIfWhatTheDaemonHoldsIsAlwaysWrong) {
+  held_ = kMiB;
+  outcome_ = [this] {
+    return header_.offset() == 0 ? absl::OkStatus() : absl::AbortedError("wrong digest");
+  };
+  EXPECT_TRUE(client_.Upload(path_).ok());
+}
+
 TEST_F(UploadTest, GivesUpOnADaemonThatAlwaysAborts) {
   outcome_ = [] { return absl::AbortedError("app: wrong digest"); };
   EXPECT_EQ(client_.Upload(path_).status(), absl::AbortedError(path_ + ": wrong digest"));

@@ -96,13 +96,37 @@ void AddServing(CLI::App& app, Flags& flags) {
       ->transform(CLI::IsMember({"text", "json"}, CLI::ignore_case));
 }
 
-void AddStorage(CLI::App& app, Flags& flags) {
-  app.add_option("--store", flags.store, "The directory that holds uploads and indexes")
-      ->type_name("DIR")
-      ->check([](const std::string& store) {
-        return store.empty() || store.find("://") != std::string::npos ? "expected a directory"
-                                                                       : "";
+void AddStore(CLI::App& app, StoreOptions& store) {
+  app.add_option("--store", store.location, "Where uploads and indexes are kept")
+      ->type_name("DIR|s3://BUCKET/PREFIX")
+      ->check([](const std::string& text) {
+        const bool other_url = text.find("://") != std::string::npos && !text.starts_with("s3://");
+        return text.empty() || other_url ? "expected a directory or s3://BUCKET/PREFIX" : "";
       });
+  app.add_option("--s3-endpoint", store.s3.endpoint, "The S3 server, if it is not Amazon's")
+      ->type_name("URL");
+  app.add_option("--s3-region", store.s3.region, "The bucket's region")->type_name("NAME");
+  using Addressing = S3Options::Addressing;
+  const auto set_addressing = [&store](const std::string& style) {
+    store.s3.addressing = style == "path"      ? Addressing::kPath
+                          : style == "virtual" ? Addressing::kVirtualHost
+                                               : Addressing::kAuto;
+  };
+  app.add_option_function<std::string>("--s3-addressing", set_addressing,
+                                       "Whether the bucket goes in the path or the host name")
+      ->type_name("STYLE")
+      ->transform(CLI::IsMember({"auto", "path", "virtual"}, CLI::ignore_case))
+      ->default_str("auto");
+  app.add_option("--s3-ca-file", store.s3.ca_file, "The certificates to trust for S3")
+      ->type_name("FILE");
+  AddDuration(app, "--s3-timeout", store.s3.timeout, "How long S3 may be silent during a read");
+  app.add_option("--disk-cache", store.disk_cache, "Where to keep copies of S3's objects")
+      ->type_name("DIR");
+  AddSize(app, "--disk-cache-size", store.disk_cache_size, "The most bytes of such copies");
+}
+
+void AddStorage(CLI::App& app, Flags& flags) {
+  AddStore(app, flags.store);
   AddSize(app, "--cache-size", flags.libraries.cache_size,
           "The most bytes of indexes to keep open");
   AddSize(app, "--max-upload-size", flags.libraries.max_upload_size, "The largest file to accept");
@@ -160,7 +184,7 @@ CLI::App* AddTokenCommand(CLI::App& app, Caller& caller) {
 
 std::variant<Flags, int> ParseFlags(int argc, char** argv) {
   Flags flags;
-  flags.store = DefaultStore();
+  flags.store.location = DefaultStore();
   CLI::App app("Stores debug files, and turns build IDs and offsets into frames.", "telesymd");
   app.footer(
       "An option such as --cache-size may also be set as TELESYMD_CACHE_SIZE, or in the config "
@@ -185,7 +209,7 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
   const CLI::App* token = AddTokenCommand(app, caller);
   try {
     app.parse(argc, argv);
-    if (token->parsed() ? flags.tokens.empty() : flags.store.empty()) {
+    if (token->parsed() ? flags.tokens.empty() : flags.store.location.empty()) {
       throw CLI::RequiredError(token->parsed() ? "--tokens" : "--store");
     }
   } catch (const CLI::ConfigError& error) {

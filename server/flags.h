@@ -7,13 +7,14 @@
 
 #include "server/access/caller.h"
 #include "server/cache/libraries.h"
+#include "server/store/store_options.h"
 #include "server/worker/worker_pool.h"
 
 namespace telesym {
 
 struct Flags {
   std::string listen = "127.0.0.1:7433";
-  std::string store;
+  StoreOptions store;
   std::string log_level = "info";
   std::string log_format = "text";
   absl::Duration drain_timeout = absl::Seconds(30);

@@ -11,7 +11,7 @@
 #include "server/flags.h"
 #include "server/log.h"
 #include "server/rpc/grpc_server.h"
-#include "server/store/directory_store.h"
+#include "server/store/open_store.h"
 #include "server/worker/worker_main.h"
 #include "spdlog/spdlog.h"
 
@@ -87,8 +87,8 @@ absl::Status Serve(Flags flags) {
     ASSIGN_OR_RETURN(tokens, Tokens::Load(flags.tokens));
   }
 
-  ASSIGN_OR_RETURN(const std::unique_ptr<ObjectStore> store, OpenDirectoryStore(flags.store));
-  RETURN_IF_ERROR(About(flags.store, CheckStoreFormat(*store)));
+  ASSIGN_OR_RETURN(const std::unique_ptr<ObjectStore> store, OpenStore(flags.store));
+  RETURN_IF_ERROR(About(flags.store.location, CheckStoreFormat(*store)));
   // This names the running program even after an upgrade has replaced its file.
   flags.workers.command = {"/proc/self/exe", kWorkerFlag};
   WorkerPool workers(flags.workers);
@@ -97,7 +97,7 @@ absl::Status Serve(Flags flags) {
   const Gateway gateway(libraries, tokens.get());
   ASSIGN_OR_RETURN(const std::unique_ptr<GrpcServer> server,
                    GrpcServer::Start(gateway, address, tls));
-  spdlog::info("telesymd {} has its store in {}", kVersion, Printable(flags.store));
+  spdlog::info("telesymd {} has its store in {}", kVersion, Printable(flags.store.location));
   spdlog::info("listening on {}", server->address());
 
   WaitForStop(signals, tokens.get());

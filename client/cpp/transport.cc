@@ -64,6 +64,15 @@ std::shared_ptr<grpc::Channel> NewChannel(
 
 std::string Path(absl::string_view method) { return absl::StrCat("/telesym.v1.", method); }
 
+// A proxy whose replica dies ends the stream with no status, and gRPC makes one up.
+bool CutOff(const grpc::Status& status) {
+  const std::string& cause = status.error_message();
+  return (status.error_code() == grpc::StatusCode::UNKNOWN ||
+          status.error_code() == grpc::StatusCode::INTERNAL) &&
+         (cause == "No status received" || cause == "Stream removed" ||
+          cause.starts_with("Received RST_STREAM"));
+}
+
 // A call's context and queue. It has one operation in flight at a time.
 struct CallState {
   ~CallState() {
@@ -132,7 +141,7 @@ class GrpcTransport final : public Transport {
     }
     const bool connected = Connected();
     const std::string cause = status.error_message();
-    switch (status.error_code()) {
+    switch (CutOff(status) ? grpc::StatusCode::UNAVAILABLE : status.error_code()) {
       case grpc::StatusCode::DEADLINE_EXCEEDED:
         return absl::DeadlineExceededError(absl::StrCat(
             "the daemon at ", address_, " did not answer in time; try a longer timeout"));

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -242,12 +243,23 @@ func (l *lookup) send(ctx context.Context, b batch) (reply, error) {
 			l.client.reached.Store(true)
 			return answer, nil
 		}
-		// A daemon that is shutting down cancels its calls.
-		outage := status.Code(err) == codes.Unavailable || status.Code(err) == codes.Canceled
-		if !outage || !l.client.worthRetrying() || !pauses.take(ctx, l.deadline) {
+		if !isOutage(err) || !l.client.worthRetrying() || !pauses.take(ctx, l.deadline) {
 			return reply{}, err
 		}
 	}
+}
+
+func isOutage(err error) bool {
+	switch status.Code(err) {
+	// A daemon that is shutting down cancels its calls.
+	case codes.Unavailable, codes.Canceled:
+		return true
+	// A proxy whose replica dies ends the stream with no status, and gRPC makes one up.
+	case codes.Internal:
+		return strings.Contains(err.Error(), "without sending trailers") ||
+			strings.Contains(err.Error(), "RST_STREAM")
+	}
+	return false
 }
 
 // pauses grow from 50 ms to 2 s, with jitter.

@@ -209,9 +209,16 @@ def test_a_reply_that_is_too_large_halves_the_batch(connect, tap, nested, code, 
         ask(code, one)
 
 
-@pytest.mark.parametrize("outage", [grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED])
+@pytest.mark.parametrize(
+    "outage",
+    [
+        (grpc.StatusCode.UNAVAILABLE, "stopping"),
+        (grpc.StatusCode.CANCELLED, "stopping"),
+        (grpc.StatusCode.INTERNAL, "Received RST_STREAM with error code 2"),
+    ],
+)
 def test_a_broken_stream_goes_on_from_the_unanswered_request(connect, tap, nested, code, outage):
-    tap.spoil = lambda _, context: len(tap.seen) == 2 and context.abort(outage, "stopping")
+    tap.spoil = lambda _, context: len(tap.seen) == 2 and context.abort(*outage)
     assert connect(tap.address)(code, batch_size=400) == nested(code)
     seen = [(each.stream, each.sizes) for each in tap.seen]
     assert seen == [(1, [400]), (1, [400]), (2, [400]), (2, [232])]

@@ -20,6 +20,13 @@ from telesym.v1.symbolizer_pb2_grpc import SymbolizerServiceStub
 
 # A daemon that is shutting down cancels its calls.
 _OUTAGES = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
+# A proxy whose replica dies ends the stream with no status, and gRPC makes one up.
+_CUT_OFF = ("No status received", "Stream removed", "RST_STREAM")
+
+
+def _is_outage(error: Error) -> bool:
+    made_up = error.code in (grpc.StatusCode.UNKNOWN, grpc.StatusCode.INTERNAL)
+    return error.code in _OUTAGES or (made_up and any(text in str(error) for text in _CUT_OFF))
 
 
 def _hint(batch: Batch) -> tuple[tuple[str, str], ...]:
@@ -112,7 +119,7 @@ class Client:
             else:
                 self._reached = True
                 return reply
-            if not (error.code in _OUTAGES and self._reached and backoff.pause(batch.deadline)):
+            if not (_is_outage(error) and self._reached and backoff.pause(batch.deadline)):
                 raise error
 
 

@@ -1,4 +1,4 @@
-// Bearer tokens, kept as a file of their hashes. docs/operations.md gives its format.
+// Bearer tokens, kept as a file of their hashes. docs/access.md gives its format.
 #pragma once
 
 #include <memory>

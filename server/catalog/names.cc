@@ -88,6 +88,7 @@ std::vector<std::string> NamesOf(const FileRecord& file) {
 absl::StatusOr<NamedBuilds> FindNamed(const Catalog& catalog, const std::string& name) {
   ASSIGN_OR_RETURN(const std::vector<ModuleId> targets, catalog.PossiblyNamed(name));
   std::vector<BuildRecord> records;
+  std::vector<BuildRecord> contributed;
   for (const ModuleId& target : targets) {
     absl::StatusOr<BuildRecord> build = catalog.Read(target);
     if (absl::IsDataLoss(build.status())) {
@@ -95,10 +96,15 @@ absl::StatusOr<NamedBuilds> FindNamed(const Catalog& catalog, const std::string&
       records.push_back({target, {}});
     } else {
       RETURN_IF_ERROR(build.status());
-      if (HasName(*build, name)) records.push_back(*std::move(build));
+      std::vector<BuildRecord>& rank = build->IsContributed() ? contributed : records;
+      if (HasName(*build, name) && rank.size() <= NamedBuilds::kMax)
+        rank.push_back(*std::move(build));
     }
-    if (records.size() > NamedBuilds::kMax) return NamedBuilds{{}, /*complete=*/false};
+    if (records.size() > NamedBuilds::kMax) break;
   }
+  // A contributed copy of an upload would tie with it, or pass for its richer form.
+  if (records.empty()) records = std::move(contributed);
+  if (records.size() > NamedBuilds::kMax) return NamedBuilds{{}, /*complete=*/false};
   DropCopies(records);
   NamedBuilds named;
   for (const BuildRecord& build : records) {

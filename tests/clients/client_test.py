@@ -356,6 +356,22 @@ def test_the_token_is_sent_if_there_is_one(connect, tap, one, session):
     assert sent == [None, "Bearer from-env", "Bearer given"]
 
 
+@both_calls
+@pytest.mark.parametrize(
+    ("ids", "hint"),
+    [
+        ([" 0xAB-CD\n"], "abcd"),
+        (["GO:a-B/c"], "go:a-b/c"),
+        (["abcd", "abce"], None),
+        (["é\n1"], None),
+        (["ab" * 200], None),
+    ],
+)
+def test_a_request_for_one_module_names_it_in_a_header(connect, tap, session, ids, hint):
+    connect(tap.address, session=session)(*map(module, ids))
+    assert tap.seen[0].metadata.get("telesym-module") == hint
+
+
 def test_a_malformed_token_is_refused_and_not_shown(connect, tap, one):
     with pytest.raises(Failure, match="not printable ASCII") as caught:
         connect(tap.address, {"TELESYM_TOKEN": "\ufeffsecret"})(one)

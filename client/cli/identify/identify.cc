@@ -121,7 +121,7 @@ class Identify final : public Command {
   }
 
   absl::StatusOr<v1::IdentifyModuleResponse> Ask(const client::ClientOptions& daemon) const {
-    ASSIGN_OR_RETURN(auto transport, client::NewGrpcTransport(daemon.server));
+    ASSIGN_OR_RETURN(auto transport, client::NewGrpcTransport(daemon.server, daemon.credentials));
     const client::Connection connection(std::move(transport), daemon);
     ASSIGN_OR_RETURN(auto response, connection.CallUntilDone<v1::IdentifyModuleResponse>(
                                         "IdentifyService/IdentifyModule", request_,

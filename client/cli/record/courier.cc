@@ -16,7 +16,8 @@ namespace telesym::cli {
 namespace {
 
 bool IsOutage(const absl::Status& status) {
-  return absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status);
+  return absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status) ||
+         absl::IsUnauthenticated(status);
 }
 
 absl::Status UploadOne(const client::Client& client, const std::string& id,

@@ -60,11 +60,12 @@ def test_the_memory_near_pc_is_evidence(daemon, shelf):
     build = shelf.store("", "arm64")
     offset = build.offset(start_of(build, "step2"))
     head, stack = tombstone([frame(offset, f"/data/{shelf.name}")], "9").split("backtrace:")
-    registers = f"    sp  {0x7FF0:016x}  lr  {0x7000:016x}  pc  {0x70001000:016x}\n"
+    pc = 0x70000000 + offset
+    registers = f"    sp  {0x7FF0:016x}  lr  {0x7000:016x}  pc  {pc:016x}\n"
     report = f"{head}{registers}\nbacktrace:{stack}\nmemory near pc (/data/{shelf.name}):\n"
     assert functions(frames(daemon, report)) == ["AMBIGUOUS"]
     code = build.path.read_bytes()[offset - 32 :]
     for at in range(0, 256, 16):
         words = " ".join(code[n : n + 8][::-1].hex() for n in (at, at + 8))
-        report += f"    {0x70001000 - 32 + at:016x} {words}  ................\n"
+        report += f"    {pc - 32 + at:016x} {words}  ................\n"
     assert functions(frames(daemon, report)) == ["step2"]

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
+#include "server/metrics/metrics.h"
 
 namespace telesym {
 namespace {
@@ -32,6 +33,7 @@ BuildCache::Ticket BuildCache::Get(std::string key, Load load) {
     ticket.build = entry.build;
     if (!entry.build || age >= kStaleAfter) ticket.load = entry.result;
   }
+  metrics::CountCacheLookup(/*hit=*/ticket.build != nullptr);
   if (promise) {
     load([this, key = std::move(key), promise, now](const BuildOrError& result) {
       Finish(key, *promise, now, result);
@@ -62,6 +64,7 @@ void BuildCache::Finish(const std::string& key, Promise& promise, absl::Time beg
     SetBuild(key, entry, *result, dropped);
     while (charged_ > capacity_ && entry_counts_.size() > 1) {
       Erase(std::string(by_use_.back()), dropped);
+      metrics::CountCacheEviction();
     }
   } else if (absl::IsUnavailable(result.status())) {
     Erase(key, dropped);

@@ -3,11 +3,12 @@
 #include "absl/container/flat_hash_map.h"
 #include "core/base/status_macros.h"
 #include "proto/method.h"
+#include "server/metrics/metrics.h"
+#include "server/rpc/scopes.h"
 
 namespace telesym {
-namespace {
 
-// The scopes of which a method needs one. A method that is not listed is for administrators.
+// A method that is not listed is for administrators.
 Scopes ScopesOf(const google::protobuf::MethodDescriptor& method) {
   constexpr Scopes kSend = kContributeScope | kUploadScope;
   // A token on a device must not list the builds whose symbols it could then read out.
@@ -34,6 +35,8 @@ Scopes ScopesOf(const google::protobuf::MethodDescriptor& method) {
   return found == kScopes.end() ? Scopes{kAdminScope} : found->second;
 }
 
+namespace {
+
 // Checks the token again for each request, since a stream may last for ever.
 class GuardedMessages final : public Messages {
  public:
@@ -57,6 +60,25 @@ class GuardedMessages final : public Messages {
   absl::Status status_;
 };
 
+absl::Status AdmitAndRun(const Gateway& gateway, const Method& method,
+                         const google::protobuf::MethodDescriptor& descriptor,
+                         absl::string_view authorization, Call& call, Messages& messages) {
+  const Scopes scopes = ScopesOf(descriptor);
+  ASSIGN_OR_RETURN(call.caller, gateway.Admit(authorization, scopes));
+  Library& library = gateway.LibraryOf(call.caller);
+  if (!gateway.needs_tokens() || !descriptor.client_streaming())
+    return method.serve(library, call, messages);
+  const auto check = [&]() -> absl::Status {
+    ASSIGN_OR_RETURN(const Caller now, gateway.Admit(authorization, scopes));
+    if (now.tenant == call.caller.tenant && now.scopes == call.caller.scopes)
+      return absl::OkStatus();
+    return absl::UnavailableError("the token's tenant or scopes have changed; call again");
+  };
+  GuardedMessages guarded(messages, check);
+  const absl::Status status = method.serve(library, call, guarded);
+  return guarded.status().ok() ? status : guarded.status();
+}
+
 }  // namespace
 
 absl::StatusOr<Caller> Gateway::Admit(absl::string_view authorization, Scopes scopes) const {
@@ -71,20 +93,12 @@ absl::StatusOr<Caller> Gateway::Admit(absl::string_view authorization, Scopes sc
 absl::Status Gateway::Serve(const Method& method, absl::string_view authorization, Call call,
                             Messages& messages) const {
   const google::protobuf::MethodDescriptor& descriptor = *MethodTaking(*method.request());
-  const Scopes scopes = ScopesOf(descriptor);
-  ASSIGN_OR_RETURN(call.caller, Admit(authorization, scopes));
-  Library& library = LibraryOf(call.caller);
-  if (tokens_ == nullptr || !descriptor.client_streaming())
-    return method.serve(library, call, messages);
-  const auto check = [&]() -> absl::Status {
-    ASSIGN_OR_RETURN(const Caller now, Admit(authorization, scopes));
-    if (now.tenant == call.caller.tenant && now.scopes == call.caller.scopes)
-      return absl::OkStatus();
-    return absl::UnavailableError("the token's tenant or scopes have changed; call again");
-  };
-  GuardedMessages guarded(messages, check);
-  const absl::Status status = method.serve(library, call, guarded);
-  return guarded.status().ok() ? status : guarded.status();
+  const metrics::Stopwatch watch;
+  metrics::AddCallsInFlight(1);
+  absl::Status status = AdmitAndRun(*this, method, descriptor, authorization, call, messages);
+  metrics::AddCallsInFlight(-1);
+  metrics::CountCall(descriptor.name(), status.code(), watch.Seconds());
+  return status;
 }
 
 }  // namespace telesym

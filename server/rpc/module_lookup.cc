@@ -1,9 +1,11 @@
 #include "server/rpc/module_lookup.h"
 
 #include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "core/base/text.h"
 #include "core/convert/conflict.h"
+#include "server/metrics/metrics.h"
 
 namespace telesym {
 namespace {
@@ -222,6 +224,9 @@ absl::StatusOr<std::vector<ModuleLookup>> ModuleLookup::OpenAll(Library& library
   for (const v1::Module& module : modules) lookups.push_back(ModuleLookup(module));
   RETURN_IF_ERROR(Opener(library, options, call).Open(lookups));
   for (ModuleLookup& lookup : lookups) {
+    metrics::CountModule(
+        absl::StripPrefix(v1::ModuleStatus_Name(lookup.result_.status()), "MODULE_STATUS_"),
+        lookup.address_count());
     if (lookup.result_.status() == v1::MODULE_STATUS_NOT_FOUND) {
       const v1::Module& module = *lookup.module_;
       library.wanted().Count(

@@ -1,0 +1,16 @@
+// How the daemon serves HTTP.
+#pragma once
+
+#include <string>
+
+#include "absl/time/time.h"
+
+namespace telesym::http {
+
+struct Options {
+  std::string listen;  // HOST:PORT, or empty for no HTTP.
+  unsigned max_connections = 512;
+  absl::Duration idle_timeout = absl::Seconds(60);
+};
+
+}  // namespace telesym::http

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -11,6 +12,7 @@
 #include "core/base/text.h"
 #include "google/protobuf/util/json_util.h"
 #include "proto/method.h"
+#include "re2/re2.h"
 #include "server/http/handlers.h"
 #include "server/metrics/metrics.h"
 #include "server/rpc/scopes.h"
@@ -85,6 +87,13 @@ auto AsJsonInto(Response& response) {
   };
 }
 
+// Protobuf's parser drops these, and later addresses would then take each other's answers.
+bool HasNullInList(const std::string& json) {
+  if (!absl::StrContains(json, "null")) return false;
+  static const LazyRE2 kPattern = {R"(^(?:[^"]|"(?:[^"\\]|\\.)*")*[\[,]\s*null\s*[\],])"};
+  return RE2::PartialMatch(json, *kPattern);
+}
+
 absl::Status ParseJson(const std::string& body, Message& message) {
   std::string text;
   DecodeLines(AsBytes(body), [&](const TextLine& line) {
@@ -92,6 +101,7 @@ absl::Status ParseJson(const std::string& body, Message& message) {
     return true;
   });
   if (absl::StripAsciiWhitespace(text).empty()) return absl::OkStatus();
+  if (HasNullInList(text)) return absl::InvalidArgumentError("a list in the body holds null");
   const auto status = protobuf::util::JsonStringToMessage(text, &message);
   if (status.ok()) return absl::OkStatus();
   return absl::InvalidArgumentError(absl::StrCat("the body is not a ", message.GetTypeName(),
@@ -206,6 +216,21 @@ absl::StatusOr<v1::UploadHeader> HeaderOf(const Request& request) {
   return header;
 }
 
+// Refuses what it can before the body comes, and gives the body a file.
+absl::Status PrepareUpload(Libraries& libraries, Request& request) {
+  RETURN_IF_ERROR(HeaderOf(request).status());
+  if (const auto& has_room = libraries.hooks().admit) {
+    FileRecord file;
+    uint64_t size = 0;
+    if (absl::SimpleAtoi(request.Header("content-length"), &size)) file.set_size(size);
+    file.mutable_provenance()->set_contributed(!request.caller.May(kUploadScope));
+    RETURN_IF_ERROR(
+        About(request.arguments[0], has_room(libraries.Of(request.caller.tenant), file)));
+  }
+  ASSIGN_OR_RETURN(request.file, libraries.store().CreateScratch());
+  return absl::OkStatus();
+}
+
 // An upload's header needs the digest, so the body is on disk before the call begins.
 absl::StatusOr<Response> Upload(const Endpoint& endpoint) {
   const Request& request = endpoint.request;
@@ -252,12 +277,10 @@ void AddApiRoutes(const Gateway& gateway, Libraries& libraries, std::vector<Rout
     const Scopes scopes = ScopesOf(descriptor);
     const bool is_upload = name == "Upload";
     const auto admit = [&, scopes, is_upload](Request& request) -> absl::Status {
-      const absl::Status status = gateway.Admit(request.Header("authorization"), scopes).status();
-      if (!status.ok()) metrics::CountCall(name, status.code(), 0);
-      if (!status.ok() || !is_upload) return status;
-      RETURN_IF_ERROR(HeaderOf(request).status());
-      ASSIGN_OR_RETURN(request.file, libraries.store().CreateScratch());
-      return absl::OkStatus();
+      absl::StatusOr<Caller> caller = gateway.Admit(request.Header("authorization"), scopes);
+      if (!caller.ok()) metrics::CountCall(name, caller.status().code(), 0);
+      ASSIGN_OR_RETURN(request.caller, std::move(caller));
+      return is_upload ? PrepareUpload(libraries, request) : absl::OkStatus();
     };
     const auto add = [&](const char* verb, std::string pattern, uint64_t max_body_size,
                          absl::StatusOr<Response> (*serve)(const Endpoint&)) {

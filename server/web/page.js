@@ -131,6 +131,7 @@ function showReport(report, original) {
   $("symbolized").replaceChildren(text);
   $("notes").replaceChildren(...(report.notes ?? []).map((note) => make("li", "", note)));
   $("crash-result").hidden = false;
+  $("symbolize").scrollIntoView();
 }
 
 function openReport([file]) {

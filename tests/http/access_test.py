@@ -29,7 +29,7 @@ class Case:
 
 @pytest.fixture(scope="module")
 def cases(app, profile):
-    def rpc(name, scopes, mark, **fields):
+    def rpc(name, scopes, mark, /, **fields):
         return {f"/v1/{name}": Case(scopes, "POST", f"/v1/{name}", json.dumps(fields), mark)}
 
     def get(pattern, rest, scopes, mark):

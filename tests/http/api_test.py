@@ -60,6 +60,8 @@ def test_bodies_are_read_however_they_were_saved(web, app, encoding):
         ("POST", "/v1/GetBuild", '{"id": ', 400, "INVALID_ARGUMENT", "GetBuildRequest"),
         ("POST", "/v1/GetBuild", b'{"id": "\xff"}', 400, "INVALID_ARGUMENT", "ID"),
         ("POST", "/v1/Symbolize", '{"modules":' + "[" * 100_000, 400, "INVALID_ARGUMENT", "JSON"),
+        ("POST", "/v1/FindMissing", '{"ids": ["ab", null]}', 400, "INVALID_ARGUMENT", "holds null"),
+        ("POST", "/v1/GetBuild", r'{"id": "\\\"[null]"}', 400, "INVALID_ARGUMENT", "ID"),
         ("POST", "/v1/ListBuilds?page_size=1", "", 400, "INVALID_ARGUMENT", "in the body"),
         ("POST", "/v1/SymbolizeStream", "{}", 404, "NOT_FOUND", "/v1/routes"),
         ("GET", "/v1/DeleteBuild", None, 405, "UNIMPLEMENTED", "POST"),

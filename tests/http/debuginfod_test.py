@@ -66,11 +66,12 @@ def test_the_client_takes_a_section_from_the_whole_file(web, find, app, split, t
 
 def test_headers_sizes_and_sources(web, client, app):
     data = app.path.read_bytes()
-    web.send("PUT", "/v1/files/bin/app%0d%0aX-Forged:%201", data)
+    web.send("PUT", "/v1/files/a.apk!/bin/app%0d%0aX-Forged:%201", data)
     path = f"/buildid/{app.id}/executable"
     head = web.send("HEAD", path)
     assert head.headers["X-DEBUGINFOD-SIZE"] == head.headers["Content-Length"] == str(len(data))
-    assert head.headers["X-DEBUGINFOD-FILE"] == r"bin/app\x0d\x0aX-Forged: 1"
+    assert head.headers["X-DEBUGINFOD-FILE"] == r"/bin/app\x0d\x0aX-Forged: 1"
+    assert head.headers["X-DEBUGINFOD-ARCHIVE"] == "a.apk"
     assert "X-Forged" not in head.headers
     assert web.get(path, X_DEBUGINFOD_MAXSIZE=str(len(data))).body == data
     assert web.get(path, X_DEBUGINFOD_MAXSIZE=str(len(data) - 1)).status == 406

@@ -7,12 +7,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import quote
 
 import pytest
-from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver import ActionChains, Chrome, ChromeOptions, Keys
+from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.support.wait import WebDriverWait
 
 from tests.cli.subject import FILE, line_of
 from tests.http.web import Web, crash_report, leaf_module, make_token, with_id
-from tests.profile.flame_graph_test import browser  # noqa: F401
+from tests.profile.flame_graph_test import CHROMIUM_FLAGS
 
 AT_LEAF = f"demo::Leaf(int) at {FILE}:{line_of('leaf')}"
 MARKUP = "<img src=x onerror=alert(1)><b>bold"
@@ -32,7 +33,7 @@ class Page:
         return self.chrome.find_elements("css selector", selector)
 
     def shows(self, name, text):
-        WebDriverWait(self.chrome, 60, 0.05).until(lambda _: text in self.element(name).text)
+        WebDriverWait(self.chrome, 40, 0.05).until(lambda _: text in self.element(name).text)
         return self.element(name).text
 
     def press(self, *keys):
@@ -61,8 +62,22 @@ class Page:
             self.chrome.save_screenshot(f"{folder}/{name}.png")
 
 
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    """It can reach 127.0.0.1, and nothing else."""
+    options = ChromeOptions()
+    options.binary_location = "/usr/bin/chromium"
+    for flag in CHROMIUM_FLAGS:
+        options.add_argument(flag.replace("~NOTFOUND", "~NOTFOUND, EXCLUDE 127.0.0.1"))
+    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
+    home = str(tmp_path_factory.mktemp("home"))
+    service = Service("/usr/bin/chromedriver", env={"PATH": "/usr/bin:/bin", "HOME": home})
+    with Chrome(service=service, options=options) as chrome:
+        yield chrome
+
+
 @pytest.fixture
-def page(browser):  # noqa: F811
+def page(browser):
     page = Page(browser)
     page.theme("light")
     yield page

@@ -112,7 +112,8 @@ std::optional<Response> Exchange::Keep(absl::string_view bytes) {
     return std::nullopt;
   }
   charged_ += bytes.size();
-  if ((site_.bytes_in_memory_ += bytes.size()) > kMaxBytesInMemory) {
+  site_.bytes_in_memory_ += bytes.size();
+  if (site_.bytes_in_memory_ > kMaxBytesInMemory) {
     return ErrorResponse(
         absl::UnavailableError("too many large requests are under way; ask again"));
   }

@@ -190,7 +190,8 @@ function buildDetails(build) {
       size(member.size),
     ])));
   }
-  const terms = facts.flatMap(([name, lines]) => [make("dt", "", name), make("dd", "", lines.join("\n"))]);
+  const terms = facts.flatMap(
+      ([name, lines]) => [make("dt", "", name), make("dd", "", lines.join("\n"))]);
   return [make("dl", "", ...terms), make("div", "scroll", ...tables)];
 }
 
@@ -243,7 +244,8 @@ function listMissing() {
   $("wanted").replaceChildren();
   track($("missing-status"), call("ListWanted", {}), ({builds}) => {
     if (!builds) return "None is missing.";
-    const rows = builds.map((b) => [b.name ?? "", code(b.id), number(b.addresses), time(b.last_time)]);
+    const rows = builds.map(
+        (b) => [b.name ?? "", code(b.id), number(b.addresses), time(b.last_time)]);
     $("wanted").append(table(["Name", "ID", "Addresses", "Last asked for"], rows));
     return "";
   });

@@ -58,6 +58,11 @@ system_library(
 )
 
 system_library(
+    name = "gnutls",
+    pkg_config = ["gnutls"],
+)
+
+system_library(
     name = "grpc",
     linkopts = ["-lgpr"],
     pkg_config = ["grpc++"],

@@ -96,6 +96,18 @@ void AddServing(CLI::App& app, Flags& flags) {
       ->transform(CLI::IsMember({"text", "json"}, CLI::ignore_case));
 }
 
+void AddHttp(CLI::App& app, http::Options& http) {
+  app.add_option("--http", http.listen,
+                 "Where to serve JSON, debuginfod, metrics and the web page; off by default")
+      ->type_name("HOST:PORT");
+  app.add_option("--http-max-connections", http.max_connections,
+                 "How many HTTP connections may be open")
+      ->type_name("N")
+      ->check(CLI::Range(1, 65536).description(""));
+  AddDuration(app, "--http-idle-timeout", http.idle_timeout,
+              "How long an HTTP client may be silent; 0 for no limit");
+}
+
 void AddStore(CLI::App& app, StoreOptions& store) {
   app.add_option("--store", store.location, "Where uploads and indexes are kept")
       ->type_name("DIR|s3://BUCKET/PREFIX")
@@ -199,6 +211,7 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
                  config != nullptr && *config != '\0')
       ->type_name("FILE");
   AddServing(app, flags);
+  AddHttp(app, flags.http);
   AddStorage(app, flags);
   AddWorkers(app, flags.workers);
   AddAccess(app, flags);

@@ -8,6 +8,7 @@
 #include "server/access/caller.h"
 #include "server/cache/libraries.h"
 #include "server/store/store_options.h"
+#include "server/http/options.h"
 #include "server/worker/worker_pool.h"
 
 namespace telesym {
@@ -20,6 +21,7 @@ struct Flags {
   absl::Duration drain_timeout = absl::Seconds(30);
   Libraries::Options libraries;
   WorkerPool::Options workers;
+  http::Options http;
 
   // Paths; each is empty if there is none.
   std::string tokens;

@@ -5,11 +5,15 @@
 #include <csignal>
 #include <iostream>
 
+#include "absl/time/clock.h"
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
 #include "core/base/version.h"
 #include "server/flags.h"
+#include "server/http/routes.h"
+#include "server/http/server.h"
 #include "server/log.h"
+#include "server/metrics/measured_store.h"
 #include "server/rpc/grpc_server.h"
 #include "server/store/open_store.h"
 #include "server/worker/worker_main.h"
@@ -87,7 +91,8 @@ absl::Status Serve(Flags flags) {
     ASSIGN_OR_RETURN(tokens, Tokens::Load(flags.tokens));
   }
 
-  ASSIGN_OR_RETURN(const std::unique_ptr<ObjectStore> store, OpenStore(flags.store));
+  ASSIGN_OR_RETURN(std::unique_ptr<ObjectStore> store, OpenStore(flags.store));
+  store = metrics::Measured(std::move(store));
   RETURN_IF_ERROR(About(flags.store.location, CheckStoreFormat(*store)));
   // This names the running program even after an upgrade has replaced its file.
   flags.workers.command = {"/proc/self/exe", kWorkerFlag};
@@ -95,14 +100,25 @@ absl::Status Serve(Flags flags) {
   flags.libraries.converter_version = ConverterVersion();
   Libraries libraries(*store, workers, flags.libraries);
   const Gateway gateway(libraries, tokens.get());
+  std::unique_ptr<http::Server> web;
+  if (!flags.http.listen.empty()) {
+    ASSIGN_OR_RETURN(const ListenAddress where, CheckedAddress(flags.http.listen, flags));
+    ASSIGN_OR_RETURN(web, http::Server::Start(http::AllRoutes(gateway, libraries),
+                                              gateway.needs_tokens(), where, tls, flags.http));
+    spdlog::info("serving HTTP on {}", web->address());
+  }
   ASSIGN_OR_RETURN(const std::unique_ptr<GrpcServer> server,
                    GrpcServer::Start(gateway, address, tls));
   spdlog::info("telesymd {} has its store in {}", kVersion, Printable(flags.store.location));
   spdlog::info("listening on {}", server->address());
 
   WaitForStop(signals, tokens.get());
+  const absl::Time deadline = absl::Now() + flags.drain_timeout;
+  if (web) web->BeginDrain();
   spdlog::info("draining");
   server->Drain(flags.drain_timeout);
+  if (web) web->FinishDrain(deadline);
+  web.reset();
   spdlog::info("stopped");
   return absl::OkStatus();
 }

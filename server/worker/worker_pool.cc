@@ -9,10 +9,12 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "core/base/module_id.h"
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
+#include "server/metrics/metrics.h"
 #include "server/worker/job.pb.h"
 #include "spdlog/spdlog.h"
 
@@ -86,21 +88,14 @@ absl::StatusOr<File> ReadOnly(const File& file) {
   return copy;
 }
 
-}  // namespace
-
-absl::StatusOr<JobResult> WorkerPool::Run(Job& job, std::span<const File* const> files,
-                                          const Cancelled& cancelled) {
-  while (!free_.try_acquire_for(absl::ToChronoMilliseconds(kCancellationInterval))) {
-    if (cancelled()) return absl::CancelledError("the call was cancelled");
-  }
-  const absl::Cleanup release = [&] { free_.release(); };
-  job.set_memory_limit(options_.memory_limit);
-  const absl::StatusOr<ProcessResult> process =
-      RunProcess(options_.command, job.SerializeAsString(), files,
-                 absl::Now() + options_.time_limit, cancelled);
+absl::StatusOr<JobResult> RunNow(const WorkerPool::Options& options, Job& job,
+                                 std::span<const File* const> files, const Cancelled& cancelled) {
+  job.set_memory_limit(options.memory_limit);
+  const absl::StatusOr<ProcessResult> process = RunProcess(
+      options.command, job.SerializeAsString(), files, absl::Now() + options.time_limit, cancelled);
   if (absl::IsDeadlineExceeded(process.status())) {
     return absl::ResourceExhaustedError(absl::StrCat("reading it takes longer than the limit of ",
-                                                     absl::FormatDuration(options_.time_limit),
+                                                     absl::FormatDuration(options.time_limit),
                                                      "; raise telesymd's --worker-timeout"));
   }
   if (absl::IsOutOfRange(process.status())) return Nonsense();
@@ -108,6 +103,25 @@ absl::StatusOr<JobResult> WorkerPool::Run(Job& job, std::span<const File* const>
   spdlog::debug("a worker took {:.3f} s of CPU and {} KiB", absl::ToDoubleSeconds(process->cpu),
                 process->peak_kib);
   return ResultOf(*process);
+}
+
+}  // namespace
+
+absl::StatusOr<JobResult> WorkerPool::Run(Job& job, std::span<const File* const> files,
+                                          const Cancelled& cancelled) {
+  metrics::AddConversionsWaiting(1);
+  absl::Cleanup waited = [] { metrics::AddConversionsWaiting(-1); };
+  while (!free_.try_acquire_for(absl::ToChronoMilliseconds(kCancellationInterval))) {
+    if (cancelled()) return absl::CancelledError("the call was cancelled");
+  }
+  std::move(waited).Invoke();
+  const absl::Cleanup release = [&] { free_.release(); };
+  const metrics::Stopwatch watch;
+  absl::StatusOr<JobResult> result = RunNow(options_, job, files, cancelled);
+  metrics::CountConversion(
+      absl::AsciiStrToLower(absl::StripPrefix(Job::Kind_Name(job.kind()), "KIND_")),
+      result.status().code(), watch.Seconds());
+  return result;
 }
 
 absl::StatusOr<FileFacts> WorkerPool::Inspect(const File& file,

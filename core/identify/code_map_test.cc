@@ -35,7 +35,7 @@ TEST_F(CodeMapTest, EveryTruncationIsRefused) {
 
 TEST_F(CodeMapTest, AForgedMapIsRefusedOrVotedOn) {
   const code_format::Range last = CodeMap::Open(bytes_)->ranges().back();
-  std::mt19937_64 random(1);
+  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed): it must repeat.
   int opened = 0;
   for (int round = 0; round < 400; ++round) {
     std::vector<uint8_t> forged(bytes_.begin(), bytes_.end());

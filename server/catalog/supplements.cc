@@ -40,7 +40,8 @@ bool Provides(const FileFacts& facts, const std::string& key) {
 
 class Gatherer {
  public:
-  Gatherer(const Catalog& catalog, const BuildRecord& build) : catalog_(catalog) {
+  Gatherer(const Catalog& catalog, const BuildRecord& build)
+      : catalog_(catalog), contributed_(build.IsContributed()) {
     for (const FileRecord& file : build.files) {
       own_.insert(file.facts().provides().begin(), file.facts().provides().end());
       unread_.push_back(&file.facts());
@@ -63,19 +64,23 @@ class Gatherer {
   }
 
   // Each key goes to the first candidate that has it, unless another has other contents for it.
+  // Uploads come first, and a contribution cannot dispute one.
   void Choose(Inputs& inputs) const {
     struct Choice {
       const FileRecord* file;
       uint64_t digest;
+      bool contributed;
     };
     std::map<absl::string_view, Choice> choices;
-    for (const auto& [sha256, file] : candidates_) {
+    for (const auto& [rank, file] : candidates_) {
+      const bool contributed = rank.first;
       const FileFacts& facts = file->facts();
       for (int i = 0; i < facts.provides_size(); ++i) {
         if (!needs_.contains(facts.provides(i)) || own_.contains(facts.provides(i))) continue;
         const uint64_t digest = i < facts.provided_digests_size() ? facts.provided_digests(i) : 0;
-        Choice& choice = choices.try_emplace(facts.provides(i), Choice{file, digest}).first->second;
-        if (choice.digest != digest) choice.file = nullptr;
+        Choice& choice =
+            choices.try_emplace(facts.provides(i), Choice{file, digest, contributed}).first->second;
+        if (choice.digest != digest && choice.contributed == contributed) choice.file = nullptr;
       }
     }
     std::map<absl::string_view, FileRecord> chosen;
@@ -96,6 +101,9 @@ class Gatherer {
   }
 
  private:
+  // Whether a file is contributed, and its digest.
+  using Rank = std::pair<bool, absl::string_view>;
+
   // Returns whether there are any.
   absl::StatusOr<bool> AddProviders(const std::string& key) {
     ASSIGN_OR_RETURN(const std::vector<ModuleId> ids, catalog_.PossibleProviders(key));
@@ -106,24 +114,26 @@ class Gatherer {
         absl::StatusOr<BuildRecord> build = catalog_.Read(id);
         if (absl::IsDataLoss(build.status())) continue;
         RETURN_IF_ERROR(build.status());
-        // A contribution must not change what another build answers.
-        if (!build->IsContributed()) files->second = std::move(build->files);
+        // A contribution must not change what an uploaded build answers.
+        if (contributed_ || !build->IsContributed()) files->second = std::move(build->files);
       }
       for (const FileRecord& file : files->second) {
         if (!Provides(file.facts(), key)) continue;
         found = true;
-        if (candidates_.try_emplace(file.sha256(), &file).second) unread_.push_back(&file.facts());
+        const Rank rank = {file.provenance().contributed(), file.sha256()};
+        if (candidates_.try_emplace(rank, &file).second) unread_.push_back(&file.facts());
       }
     }
     return found;
   }
 
   const Catalog& catalog_;
+  const bool contributed_;
   absl::flat_hash_set<std::string> own_;
   std::set<std::string> needs_;
   std::deque<const FileFacts*> unread_;
   std::map<std::string, std::vector<FileRecord>> files_by_build_;
-  std::map<absl::string_view, const FileRecord*> candidates_;  // By digest.
+  std::map<Rank, const FileRecord*> candidates_;
 };
 
 }  // namespace

@@ -1,0 +1,51 @@
+// Remembers outcomes for a while, in bounded memory.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+
+namespace telesym {
+
+// The time on a clock that is never set.
+inline absl::Duration SteadyNow() {
+  return absl::FromChrono(std::chrono::steady_clock::now().time_since_epoch());
+}
+
+// Not thread-safe. When it is full, the older half is forgotten early.
+class RecentResults {
+ public:
+  static constexpr size_t kCapacity = 100'000;
+
+  void Put(const std::string& key, absl::Status result, absl::Duration lifetime) {
+    if (newer_.size() >= kCapacity / 2) older_ = std::exchange(newer_, {});
+    newer_[key] = {std::move(result), SteadyNow() + lifetime};
+  }
+
+  std::optional<absl::Status> Get(const std::string& key) const {
+    for (const Map* map : {&newer_, &older_}) {
+      const auto found = map->find(key);
+      if (found == map->end()) continue;
+      if (SteadyNow() >= found->second.expiry) break;
+      return found->second.result;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  struct Entry {
+    absl::Status result;
+    absl::Duration expiry;
+  };
+  using Map = absl::flat_hash_map<std::string, Entry>;
+
+  Map newer_;
+  Map older_;
+};
+
+}  // namespace telesym

@@ -44,7 +44,7 @@ class BuildFetcher {
 
   Libraries& libraries_;
   WorkerPool& workers_;
-  const Servers servers_;
+  Servers servers_;
 };
 
 }  // namespace telesym

@@ -53,7 +53,7 @@ Recorder::Recorder(RecorderOptions options, Events events)
         "the kernel's addresses are hidden, so its frames will have no names; run as root or with "
         "CAP_SYSLOG, with kernel.kptr_restrict at most 1");
   }
-  if (options_.target.kind != Target::Kind::kCommand) Rescan();
+  Rescan();
   started_ = Now();
   Begin(started_);
 }
@@ -221,7 +221,7 @@ Recording Recorder::Cut() {
   recording.lost = std::exchange(lost_, 0) + events_.TakeLost();
   recording.binaries = std::exchange(binaries_, {});
   if (recording.lost > 0) builder_->Comment(absl::StrCat("lost ", recording.lost, " samples"));
-  recording.profile = std::move(*builder_).Finish();
+  recording.profile = std::move(*builder_).FinishEncoded();
   recording.profile.set_period(events_.period());
   recording.profile.set_time_nanos(absl::ToUnixNanos(WallTime(profile_began_)));
   recording.profile.set_duration_nanos(horizon_ - profile_began_);

@@ -31,6 +31,7 @@ std::vector<Pool> PoolMappings(std::span<const MappingLookup> lookups) {
     by_file[{lookup.filename(), mapping.file_offset(), size}].push_back(&lookup);
   }
   std::vector<Pool> pools;
+  pools.reserve(by_file.size());
   for (auto& [file, pool] : by_file) pools.push_back(std::move(pool));
   return pools;
 }
@@ -53,8 +54,7 @@ identify::Evidence GatherEvidence(const pprof::Profile& profile, std::span<const
     for (const int location : lookup->locations()) {
       identify::Stack& stack = evidence.stacks.emplace_back();
       const int callee = callees[location];
-      if (callee != kCallsNothing &&
-          profile.location(callee).mapping_id() == lookup->mapping().id()) {
+      if (callee >= 0 && profile.location(callee).mapping_id() == lookup->mapping().id()) {
         stack.push_back(frame(callee, false));
       }
       stack.push_back(frame(location, !stack.empty()));

@@ -209,9 +209,16 @@ def test_a_reply_that_is_too_large_halves_the_batch(connect, tap, nested, code, 
         ask(code, one)
 
 
-@pytest.mark.parametrize("outage", [grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED])
+@pytest.mark.parametrize(
+    "outage",
+    [
+        (grpc.StatusCode.UNAVAILABLE, "stopping"),
+        (grpc.StatusCode.CANCELLED, "stopping"),
+        (grpc.StatusCode.INTERNAL, "Received RST_STREAM with error code 2"),
+    ],
+)
 def test_a_broken_stream_goes_on_from_the_unanswered_request(connect, tap, nested, code, outage):
-    tap.spoil = lambda _, context: len(tap.seen) == 2 and context.abort(outage, "stopping")
+    tap.spoil = lambda _, context: len(tap.seen) == 2 and context.abort(*outage)
     assert connect(tap.address)(code, batch_size=400) == nested(code)
     seen = [(each.stream, each.sizes) for each in tap.seen]
     assert seen == [(1, [400]), (1, [400]), (2, [400]), (2, [232])]
@@ -347,6 +354,22 @@ def test_the_token_is_sent_if_there_is_one(connect, tap, one, session):
     connect(tap.address, env, session=session, token="given")(one)
     sent = [each.metadata.get("authorization") for each in tap.seen]
     assert sent == [None, "Bearer from-env", "Bearer given"]
+
+
+@both_calls
+@pytest.mark.parametrize(
+    ("ids", "hint"),
+    [
+        ([" 0xAB-CD\n"], "abcd"),
+        (["GO:a-B/c"], "go:a-b/c"),
+        (["abcd", "abce"], None),
+        (["é\n1"], None),
+        (["ab" * 200], None),
+    ],
+)
+def test_a_request_for_one_module_names_it_in_a_header(connect, tap, session, ids, hint):
+    connect(tap.address, session=session)(*map(module, ids))
+    assert tap.seen[0].metadata.get("telesym-module") == hint
 
 
 def test_a_malformed_token_is_refused_and_not_shown(connect, tap, one):

@@ -13,6 +13,7 @@ namespace telesym {
 namespace {
 
 constexpr size_t kMaxTies = 256;
+constexpr int kMaxBlobAttempts = 5;
 
 bool IsMapping(const FileRecord& file) { return file.facts().format() == "mapping"; }
 
@@ -144,7 +145,13 @@ absl::StatusOr<Catalog::Change> Intake::Commit(const File& contents, FileRecord 
   BuildRecord stored = {id, {}};
   if (!options.replace) {
     ASSIGN_OR_RETURN(stored, catalog_.Read(id));
-    if (stored.HasNoUseFor(file)) return Catalog::Change{stored, stored};
+    if (stored.HasNoUseFor(file)) {
+      absl::StatusOr<Catalog::Change> kept = catalog_.Add(id, file, false);
+      if (!absl::IsAborted(kept.status())) return kept;
+      // The build has just gone, or its copy of the file is lost.
+      ASSIGN_OR_RETURN(stored, catalog_.Read(id));
+      std::erase_if(stored.files, [&](const FileRecord& f) { return f.sha256() == file.sha256(); });
+    }
     RETURN_IF_ERROR(stored.With(file, false).status());
   }
 
@@ -158,6 +165,14 @@ absl::StatusOr<Catalog::Change> Intake::Commit(const File& contents, FileRecord 
   }
 
   absl::StatusOr<Catalog::Change> change = catalog_.Add(id, file, options.replace);
+  // An upload that outlasts a collector's grace stores its bytes again, under a new name.
+  for (int attempt = 1; absl::IsAborted(change.status()); ++attempt) {
+    if (attempt == kMaxBlobAttempts) {
+      return absl::UnavailableError("collection keeps taking its bytes; raise --collect-grace");
+    }
+    RETURN_IF_ERROR(catalog_.PutBlob(contents, file));
+    change = catalog_.Add(id, file, options.replace);
+  }
   if (!change.ok()) {
     // After a fault of the store the manifest may be there all the same, and need its blob.
     if (absl::IsFailedPrecondition(change.status())) catalog_.DropBlob(file);

@@ -5,11 +5,10 @@
 #include "absl/random/random.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "core/base/sha256.h"
 #include "core/base/status_macros.h"
 #include "core/convert/conflict.h"
-#include "server/catalog/names.h"
 #include "server/catalog/supplements.h"
+#include "server/catalog/upkeep.h"
 #include "spdlog/spdlog.h"
 
 namespace telesym {
@@ -30,28 +29,18 @@ std::vector<std::string> BlobsOf(const BuildRecord& build) {
   return blobs;
 }
 
-std::string Seal(const BuildRecord& build, Manifest::Action action, const Provenance& provenance) {
-  Manifest manifest;
-  manifest.set_id(build.id.ToString());
-  manifest.set_action(action);
-  *manifest.mutable_provenance() = provenance;
-  manifest.mutable_files()->Assign(build.files.begin(), build.files.end());
-  SealedManifest sealed;
-  sealed.set_manifest(manifest.SerializeAsString());
-  sealed.set_sha256(Sha256::Of(AsBytes(sealed.manifest())));
-  return sealed.SerializeAsString();
-}
+absl::Status BlobNeeded() { return absl::AbortedError("the store does not hold its bytes safely"); }
 
-absl::StatusOr<BuildRecord> Unseal(const ModuleId& id, const std::string& bytes) {
-  SealedManifest sealed;
-  Manifest manifest;
-  if (!sealed.ParseFromString(bytes) || sealed.sha256() != Sha256::Of(AsBytes(sealed.manifest())) ||
-      !manifest.ParseFromString(sealed.manifest()) || manifest.id() != id.ToString()) {
-    return absl::DataLossError(absl::StrCat("the store's record of build ", id.ToString(),
-                                            " is damaged; upload its files again, the first with "
-                                            "--replace"));
+// The build less any record of `file` whose blob is lost or marked, so that `file` can mend it.
+absl::StatusOr<BuildRecord> WithoutUnsafeCopy(ObjectStore& store, const Keys& keys,
+                                              BuildRecord build, const FileRecord& file) {
+  const auto copy = std::ranges::find(build.files, file.sha256(), &FileRecord::sha256);
+  if (copy == build.files.end() || build.IsContributed() != file.provenance().contributed()) {
+    return build;
   }
-  return BuildRecord{id, {manifest.files().begin(), manifest.files().end()}};
+  ASSIGN_OR_RETURN(const bool safe, IsBlobSafe(store, keys, *copy));
+  if (!safe) build.files.erase(copy);
+  return build;
 }
 
 }  // namespace
@@ -197,8 +186,9 @@ absl::StatusOr<std::vector<BuildRecord>> Catalog::List(const std::optional<Modul
 }
 
 absl::Status Catalog::PutBlob(const File& contents, FileRecord& file) const {
-  file.set_blob(
-      absl::StrFormat("%s-%016x", file.sha256(), absl::Uniform<uint64_t>(absl::BitGen())));
+  file.set_blob(absl::StrFormat("%s-%016x%s", file.sha256(),
+                                absl::Uniform<uint64_t>(absl::BitGen()),
+                                file.provenance().contributed() ? kContributedSuffix : ""));
   return store_.Put(keys_.Blob(file.blob()), contents);
 }
 
@@ -219,19 +209,53 @@ void Catalog::DropBlob(const FileRecord& file) const {
   if (!status.ok()) spdlog::warn("an unused blob stays: {}", status.ToString());
 }
 
+// ABORTED asks for a new blob and another call: this one is lost or marked for collection. A file
+// with no blob is enough for a build that has no use for it, and keeps that build from expiring.
 absl::StatusOr<Catalog::Change> Catalog::Add(const ModuleId& id, const FileRecord& file,
                                              bool replace) const {
-  for (const ModuleId& alias : BuildRecord{id, {file}}.Aliases()) {
-    RETURN_IF_ERROR(PutBytes(store_, keys_.Alias(alias, id), ""));
+  const auto check_blob = [&]() -> absl::Status {
+    ASSIGN_OR_RETURN(const bool safe, IsBlobSafe(store_, keys_, file));
+    return safe ? absl::OkStatus() : BlobNeeded();
+  };
+  if (file.blob().empty()) {
+    RETURN_IF_ERROR(RecordUse(store_, keys_, id));
+  } else {
+    for (const std::string& pointer : PointersOf(keys_, id, file)) {
+      RETURN_IF_ERROR(PutBytes(store_, pointer, ""));
+    }
+    // The check that counts comes after the manifest. This one keeps a lost blob out of it.
+    RETURN_IF_ERROR(check_blob());
   }
-  for (const std::string& key : PointerKeys(file.facts())) {
-    RETURN_IF_ERROR(PutBytes(store_, keys_.Provider(key, id), ""));
+  const auto add = [&](const BuildRecord& stored) -> absl::StatusOr<BuildRecord> {
+    ASSIGN_OR_RETURN(const BuildRecord build, WithoutUnsafeCopy(store_, keys_, stored, file));
+    if (file.blob().empty() && (replace || !build.HasNoUseFor(file))) return BlobNeeded();
+    return build.With(file, replace);
+  };
+  ASSIGN_OR_RETURN(Change change,
+                   Append(id, replace ? Manifest::ACTION_REPLACE : Manifest::ACTION_ADD,
+                          file.provenance(), add));
+  if (change.after.files.back().blob() != file.blob()) return change;
+  RETURN_IF_ERROR(check_blob());
+
+  // A collector that has not seen this manifest may be expiring a build that it depends on.
+  ASSIGN_OR_RETURN(const std::vector<ObjectInfo> marks,
+                   store_.List(MarkOf(keys_.BuildsFolder()), "", 1));
+  if (marks.empty()) return change;
+  ASSIGN_OR_RETURN(const Inputs inputs, GatherInputs(*this, change.after));
+  for (const std::string& dependency : DependenciesOf(inputs)) {
+    const absl::StatusOr<ModuleId> name = ModuleId::Parse(dependency);
+    if (!name.ok()) continue;
+    ASSIGN_OR_RETURN(std::vector<ModuleId> builds, ReadPointers(keys_.AliasFolder(*name)));
+    builds.push_back(*name);
+    for (const ModuleId& build : builds) {
+      const absl::Status renewed =
+          Append(build, Manifest::ACTION_ADD, file.provenance(), [](const BuildRecord& same) {
+            return same;
+          }).status();
+      if (!absl::IsDataLoss(renewed)) RETURN_IF_ERROR(renewed);
+    }
   }
-  for (const std::string& name : NamesOf(file)) {
-    RETURN_IF_ERROR(PutBytes(store_, keys_.Name(name, id), ""));
-  }
-  return Append(id, replace ? Manifest::ACTION_REPLACE : Manifest::ACTION_ADD, file.provenance(),
-                [&](const BuildRecord& build) { return build.With(file, replace); });
+  return change;
 }
 
 absl::StatusOr<Catalog::Change> Catalog::Delete(const ModuleId& id,
@@ -252,7 +276,12 @@ absl::StatusOr<Catalog::Change> Catalog::Append(
     RETURN_IF_ERROR(before.status());
     ASSIGN_OR_RETURN(BuildRecord after, edit(*before));
     const std::vector<std::string> kept = BlobsOf(after);
-    if (mending || kept != BlobsOf(*before)) {
+    bool write = mending || kept != BlobsOf(*before);
+    if (!write && !kept.empty()) {
+      // An entry that changes nothing takes the number that the build's expiry needs.
+      ASSIGN_OR_RETURN(write, IsContested(store_, keys_, id, length));
+    }
+    if (write) {
       const absl::Status status =
           PutBytesIfAbsent(store_, keys_.LogEntry(id, length + 1), Seal(after, action, provenance));
       if (absl::IsAlreadyExists(status)) continue;

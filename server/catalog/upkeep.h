@@ -1,0 +1,54 @@
+// What uploads and housekeeping tell each other through the store: marks, and records of use.
+//
+// A collector marks what it means to remove, reads the catalog again, and removes what is still
+// unwanted. An upload writes its manifest or a record of use, and then looks for marks. Each writes
+// before it reads, so one of them sees the other, however slow either is.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "server/catalog/catalog.h"
+#include "server/catalog/supplements.h"
+
+namespace telesym {
+
+// Ends the name of a contribution's blob, so that a listing tells the two kinds apart.
+inline constexpr absl::string_view kContributedSuffix = "-contributed";
+// A record of use that is younger than this is not written again.
+inline constexpr absl::Duration kUseInterval = absl::Hours(6);
+
+// The key or folder `path` under the tenant.
+std::string TenantKey(const Keys& keys, absl::string_view path);
+// The mark on a blob or a log entry, or the folder of the marks on a folder's objects. A blob's
+// mark must stay until the blob is gone, and an entry's until the log has a later one.
+std::string MarkOf(const std::string& key);
+std::string MarkedBy(const std::string& mark);
+
+absl::StatusOr<bool> Exists(ObjectStore& store, const std::string& key);
+// Lists a page at a time. It stops at the first failure, of the store or of `visit`.
+absl::Status ForEachObject(ObjectStore& store, const std::string& folder,
+                           absl::FunctionRef<absl::Status(const ObjectInfo&)> visit);
+
+// Whether the blob is there, and no collector may be about to remove it.
+absl::StatusOr<bool> IsBlobSafe(ObjectStore& store, const Keys& keys, const FileRecord& file);
+// Whether a collector may be ending the log after entry `number`, or that is no longer the last.
+absl::StatusOr<bool> IsContested(ObjectStore& store, const Keys& keys, const ModuleId& build,
+                                 uint64_t number);
+
+// The record is empty: the store's time for it is the time of use.
+absl::Status RecordUse(ObjectStore& store, const Keys& keys, const ModuleId& build);
+
+// The bytes of a log entry, and back. Damage gives DATA_LOSS.
+std::string Seal(const BuildRecord& build, Manifest::Action action, const Provenance& provenance);
+absl::StatusOr<BuildRecord> Unseal(const ModuleId& id, const std::string& bytes);
+
+// The keys of the pointers that lead to `build` for the sake of `file`.
+std::vector<std::string> PointersOf(const Keys& keys, const ModuleId& build,
+                                    const FileRecord& file);
+// What a build depends on in others: the IDs or aliases of its supplements, members and mappings,
+// and the keys of the supplements that it lacks.
+std::vector<std::string> DependenciesOf(const Inputs& inputs);
+
+}  // namespace telesym

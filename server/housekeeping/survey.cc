@@ -1,0 +1,132 @@
+#include "server/housekeeping/survey.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "core/base/status_macros.h"
+#include "server/catalog/generation.h"
+#include "server/catalog/upkeep.h"
+
+namespace telesym {
+namespace {
+
+using Visit = absl::FunctionRef<absl::StatusOr<bool>(const BuildRecord&)>;
+
+// The names by which DependenciesOf can mean this build.
+std::vector<size_t> NamesFor(const BuildRecord& build) {
+  std::vector<size_t> names = {Fingerprint(build.id.ToString())};
+  for (const ModuleId& alias : build.Aliases()) names.push_back(Fingerprint(alias.ToString()));
+  for (const FileRecord& file : build.files) {
+    for (const std::string& key : file.facts().provides()) names.push_back(Fingerprint(key));
+  }
+  return names;
+}
+
+class Surveyor {
+ public:
+  Surveyor(ObjectStore& store, const Keys& keys, const SurveyOptions& options, Visit visit)
+      : store_(store), keys_(keys), catalog_(store, keys), options_(options), visit_(visit) {}
+
+  absl::StatusOr<Survey> Run() && {
+    if (options_.idle_before != absl::InfinitePast()) RETURN_IF_ERROR(ReadUses());
+    RETURN_IF_ERROR(ForEachObject(store_, keys_.BuildsFolder(),
+                                  [&](const ObjectInfo& entry) { return AddEntry(entry); }));
+    RETURN_IF_ERROR(FinishLog());
+    const auto needed = [&](size_t name) { return dependencies_.contains(name); };
+    for (auto& [build, names] : idle_) {
+      if (std::ranges::none_of(names, needed)) survey_.idle.push_back(std::move(build));
+    }
+    return std::move(survey_);
+  }
+
+ private:
+  struct Entry {
+    ModuleId id;
+    uint64_t number;
+    absl::Time written;
+  };
+
+  absl::Status ReadUses() {
+    return ForEachObject(store_, TenantKey(keys_, "used/"), [&](const ObjectInfo& record) {
+      const std::optional<ModuleId> id = Keys::BuildOfLogEntry(record.key);
+      if (id && record.modified >= options_.idle_before) used_.insert(Fingerprint(id->ToString()));
+      return absl::OkStatus();
+    });
+  }
+
+  absl::Status AddEntry(const ObjectInfo& object) {
+    const std::optional<ModuleId> id = Keys::BuildOfLogEntry(object.key);
+    const std::optional<uint64_t> number = Keys::NumberOfLogEntry(object.key);
+    if (!id || !number || keys_.LogEntry(*id, *number) != object.key) {
+      survey_.doubt.Update(absl::DataLossError(object.key + " is no entry of a build's log"));
+      return absl::OkStatus();
+    }
+    survey_.has_logs = true;
+    if (last_ && last_->id != *id) RETURN_IF_ERROR(FinishLog());
+    last_ = Entry{*id, *number, object.modified};
+    return absl::OkStatus();
+  }
+
+  absl::Status FinishLog() {
+    if (!last_) return absl::OkStatus();
+    if (options_.cancelled()) return absl::CancelledError("the daemon is stopping");
+    absl::StatusOr<BuildRecord> build = ReadLogEntry(store_, keys_, last_->id, last_->number);
+    if (absl::IsDataLoss(build.status())) {
+      survey_.doubt.Update(build.status());
+      return absl::OkStatus();
+    }
+    RETURN_IF_ERROR(build.status());
+    return build->files.empty() ? absl::OkStatus() : AddBuild(*std::move(build), *last_);
+  }
+
+  absl::Status AddBuild(BuildRecord record, const Entry& entry) {
+    ASSIGN_OR_RETURN(const bool just_used, visit_(record));
+    ASSIGN_OR_RETURN(const Inputs inputs, GatherInputs(catalog_, std::move(record)));
+    const BuildRecord& build = inputs.build;
+    const int version = options_.converter_version;
+    Want(keys_.LogFolder(build.id));
+    Want(keys_.Index(build.id, GenerationOf(AllFiles(inputs), version)));
+    for (const FileRecord& file : build.files) {
+      Want(keys_.Blob(file.blob()));
+      if (file.facts().code_segments().empty()) continue;
+      Want(keys_.CodeMap(build.id, absl::StrCat(file.sha256(), "-", version)));
+    }
+    if (options_.idle_before == absl::InfinitePast()) return absl::OkStatus();
+    for (const std::string& name : DependenciesOf(inputs)) dependencies_.insert(Fingerprint(name));
+    if (!just_used && entry.written < options_.idle_before &&
+        !used_.contains(Fingerprint(build.id.ToString()))) {
+      idle_.emplace_back(Survey::Idle{build.id, entry.number}, NamesFor(build));
+    }
+    return absl::OkStatus();
+  }
+
+  void Want(absl::string_view key) { survey_.wanted.insert(Fingerprint(key)); }
+
+  ObjectStore& store_;
+  const Keys& keys_;
+  const Catalog catalog_;
+  const SurveyOptions& options_;
+  const Visit visit_;
+
+  Survey survey_;
+  std::optional<Entry> last_;
+  absl::flat_hash_set<size_t> used_;
+  absl::flat_hash_set<size_t> dependencies_;
+  std::vector<std::pair<Survey::Idle, std::vector<size_t>>> idle_;
+};
+
+}  // namespace
+
+absl::StatusOr<BuildRecord> ReadLogEntry(ObjectStore& store, const Keys& keys, const ModuleId& id,
+                                         uint64_t number) {
+  ASSIGN_OR_RETURN(const std::string bytes,
+                   store.Read(keys.LogEntry(id, number), 0, ObjectStore::kAll));
+  return Unseal(id, bytes);
+}
+
+absl::StatusOr<Survey> TakeSurvey(ObjectStore& store, const Keys& keys,
+                                  const SurveyOptions& options, Visit visit) {
+  return Surveyor(store, keys, options, visit).Run();
+}
+
+}  // namespace telesym

@@ -155,23 +155,23 @@ absl::StatusOr<Catalog::Change> Intake::Commit(const File& contents, FileRecord 
     RETURN_IF_ERROR(stored.With(file, false).status());
   }
 
-  RETURN_IF_ERROR(catalog_.PutBlob(contents, file));
-  if (options.wait) {
-    if (absl::Status indexed = TryIndexing(*stored.With(file, false), file, cancelled);
-        !indexed.ok()) {
-      catalog_.DropBlob(file);
-      return indexed;
-    }
-  }
-
-  absl::StatusOr<Catalog::Change> change = catalog_.Add(id, file, options.replace);
+  // ABORTED if collection took the blob, or may.
+  const auto store = [&]() -> absl::StatusOr<Catalog::Change> {
+    RETURN_IF_ERROR(catalog_.PutBlob(contents, file));
+    const absl::Status indexed =
+        options.wait ? TryIndexing(*stored.With(file, false), file, cancelled) : absl::OkStatus();
+    if (indexed.ok()) return catalog_.Add(id, file, options.replace);
+    const bool lost = absl::IsUnavailable(indexed) && !catalog_.FetchBlob(file).ok();
+    catalog_.DropBlob(file);
+    return lost ? absl::AbortedError(indexed.message()) : indexed;
+  };
+  absl::StatusOr<Catalog::Change> change = store();
   // An upload that outlasts a collector's grace stores its bytes again, under a new name.
   for (int attempt = 1; absl::IsAborted(change.status()); ++attempt) {
     if (attempt == kMaxBlobAttempts) {
-      return absl::UnavailableError("collection keeps taking its bytes; raise --collect-grace");
+      return absl::UnavailableError("the store keeps losing its bytes; raise --collect-grace");
     }
-    RETURN_IF_ERROR(catalog_.PutBlob(contents, file));
-    change = catalog_.Add(id, file, options.replace);
+    change = store();
   }
   if (!change.ok()) {
     // After a fault of the store the manifest may be there all the same, and need its blob.

@@ -28,7 +28,7 @@ std::string MarkedBy(const std::string& mark) {
 }
 
 absl::StatusOr<bool> Exists(ObjectStore& store, const std::string& key) {
-  const absl::Status status = store.Read(key, 0, 1).status();
+  absl::Status status = store.Read(key, 0, 1).status();
   if (status.ok() || absl::IsNotFound(status)) return status.ok();
   return status;
 }

@@ -268,6 +268,13 @@ def test_a_loop_of_servers_makes_one_request(start, server):
     assert len(server.requests) == 1
 
 
+def test_a_daemon_that_names_itself_misses_at_once(start):
+    with refusing_url() as url:
+        address = url.removeprefix("http://")
+    daemon = start("--http", address, "--upstream", url)
+    assert result_of(daemon, UNKNOWN)["status"] == "NOT_FOUND"
+
+
 def test_threads_and_queue_are_bounded_and_stored_builds_do_not_wait(start, server, release):
     server.otherwise = server.held(reply(404))
     daemon = start("--upstream", server.url)

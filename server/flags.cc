@@ -153,6 +153,20 @@ void AddWorkers(CLI::App& app, WorkerPool::Options& workers) {
   AddDuration(app, "--worker-timeout", workers.time_limit, "The most time for one conversion");
 }
 
+void AddUpstream(CLI::App& app, Upstream::Options& upstream) {
+  // Upstream::Start checks the URLs, since CLI11's errors may quote a password.
+  app.add_option("--upstream", upstream.urls, "Fetch unknown builds from this debuginfod server")
+      ->type_name("URL")
+      ->delimiter(' ')
+      ->default_str("");
+  AddSize(app, "--upstream-max-size", upstream.max_size, "The largest file to fetch");
+  AddDuration(app, "--upstream-timeout", upstream.timeout, "The most time to fetch one file");
+  AddDuration(app, "--upstream-miss-lifetime", upstream.miss_lifetime,
+              "How long to remember that a server lacks a file");
+  AddDuration(app, "--upstream-give-up-after", upstream.give_up_after,
+              "How long a server's outage makes unknown builds UNAVAILABLE");
+}
+
 CLI::Option* AddFile(CLI::App& app, const char* name, std::string& path, const char* help) {
   // An unset shell variable must not pass for leaving the option out, and so turn a guard off.
   return app.add_option(name, path, help)->type_name("FILE")->check([](const std::string& text) {
@@ -215,6 +229,7 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
   AddStorage(app, flags);
   AddWorkers(app, flags.workers);
   AddAccess(app, flags);
+  AddUpstream(app, flags.upstream);
   for (CLI::Option* option : app.get_options()) {
     if (option->get_configurable()) option->envname(VariableOf(option->get_lnames()[0]));
   }

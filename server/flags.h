@@ -9,6 +9,7 @@
 #include "server/cache/libraries.h"
 #include "server/store/store_options.h"
 #include "server/http/options.h"
+#include "server/upstream/upstream.h"
 #include "server/worker/worker_pool.h"
 
 namespace telesym {
@@ -22,6 +23,7 @@ struct Flags {
   Libraries::Options libraries;
   WorkerPool::Options workers;
   http::Options http;
+  Upstream::Options upstream;
 
   // Paths; each is empty if there is none.
   std::string tokens;

@@ -99,6 +99,9 @@ absl::Status Serve(Flags flags) {
   WorkerPool workers(flags.workers);
   flags.libraries.converter_version = ConverterVersion();
   Libraries libraries(*store, workers, flags.libraries);
+  // After all else that sets hooks. Its threads use the libraries, so it is destroyed before them.
+  ASSIGN_OR_RETURN(const std::unique_ptr<Upstream> upstream,
+                   Upstream::Start(libraries, workers, flags.upstream));
   const Gateway gateway(libraries, tokens.get());
   std::unique_ptr<http::Server> web;
   if (!flags.http.listen.empty()) {
@@ -116,6 +119,7 @@ absl::Status Serve(Flags flags) {
   const absl::Time deadline = absl::Now() + flags.drain_timeout;
   if (web) web->BeginDrain();
   spdlog::info("draining");
+  upstream->Stop();
   server->Drain(flags.drain_timeout);
   if (web) web->FinishDrain(deadline);
   web.reset();

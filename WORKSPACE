@@ -28,11 +28,6 @@ system_library(
 )
 
 system_library(
-    name = "capstone",
-    pkg_config = ["capstone"],
-)
-
-system_library(
     name = "cli11",
     pkg_config = ["CLI11"],
 )

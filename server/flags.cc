@@ -8,6 +8,7 @@
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "core/base/line_decoder.h"
@@ -191,6 +192,47 @@ void AddAccess(CLI::App& app, Flags& flags) {
       ->needs(certificate);
 }
 
+void AddHousekeeping(CLI::App& app, Flags& flags) {
+  HousekeepingOptions& options = flags.housekeeping;
+  const auto set_quotas = [&options](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) {
+      try {
+        const size_t equals = text.find('=');
+        const absl::StatusOr<std::string> tenant =
+            equals == text.npos ? std::string() : ParseTenant(text.substr(0, equals));
+        if (!tenant.ok()) throw CLI::ValidationError(std::string(tenant.status().message()));
+        std::string size = text.substr(equals + 1);
+        const CLI::AsSizeValue to_bytes(/*kb_is_1000=*/true);
+        to_bytes(size);
+        if (!absl::SimpleAtoi(size, &options.quotas[*tenant]))
+          throw CLI::ValidationError("the size is out of range");
+      } catch (const CLI::ValidationError& error) {
+        throw CLI::ValidationError("--quota",
+                                   absl::StrCat(error.what(), "; expected 50GiB or TENANT=50GiB"));
+      }
+    }
+  };
+  app.add_option_function<std::vector<std::string>>(
+         "--quota", set_quotas, "The most bytes of files for each tenant, or for one; repeatable")
+      ->type_name("[TENANT=]SIZE")
+      ->delimiter(',');
+  AddParsed(app, "--retain", options.retain, ParseRetention,
+            "Delete builds that have not been used for this long, such as 90d")
+      ->type_name("TIME")
+      ->default_str("off");
+  AddParsed(app, "--collect-interval", options.interval, ParseInterval,
+            "How often to remove what nothing needs, or off")
+      ->type_name("TIME")
+      ->default_str(absl::FormatDuration(options.interval));
+  AddParsed(app, "--collect-grace", options.grace, ParseGrace, "Collect nothing younger than this")
+      ->type_name("TIME")
+      ->default_str(absl::FormatDuration(options.grace));
+  app.add_subcommand("collect", "Make one pass of collection and retention, and print what it did")
+      ->fallthrough()
+      ->callback([&flags] { flags.collect = true; })
+      ->add_flag("--dry-run", flags.dry_run, "Only print what it would do");
+}
+
 CLI::App* AddTokenCommand(CLI::App& app, Caller& caller) {
   CLI::App* command =
       app.add_subcommand("token", "Print a new token, and add its hash to --tokens");
@@ -230,6 +272,7 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
   AddWorkers(app, flags.workers);
   AddAccess(app, flags);
   AddUpstream(app, flags.upstream);
+  AddHousekeeping(app, flags);
   for (CLI::Option* option : app.get_options()) {
     if (option->get_configurable()) option->envname(VariableOf(option->get_lnames()[0]));
   }

@@ -7,8 +7,9 @@
 
 #include "server/access/caller.h"
 #include "server/cache/libraries.h"
-#include "server/store/store_options.h"
+#include "server/housekeeping/options.h"
 #include "server/http/options.h"
+#include "server/store/store_options.h"
 #include "server/upstream/upstream.h"
 #include "server/worker/worker_pool.h"
 
@@ -24,6 +25,7 @@ struct Flags {
   WorkerPool::Options workers;
   http::Options http;
   Upstream::Options upstream;
+  HousekeepingOptions housekeeping;
 
   // Paths; each is empty if there is none.
   std::string tokens;
@@ -34,6 +36,9 @@ struct Flags {
 
   // Set by `telesymd token`, which makes one instead of serving.
   std::optional<Caller> new_token;
+  // Set by `telesymd collect`, which makes one pass instead of serving.
+  bool collect = false;
+  bool dry_run = false;
 };
 
 // The flags or, after printing help or an error, the status to exit with.

@@ -10,6 +10,8 @@
 #include "core/base/text.h"
 #include "core/base/version.h"
 #include "server/flags.h"
+#include "server/housekeeping/collector.h"
+#include "server/housekeeping/housekeeper.h"
 #include "server/http/routes.h"
 #include "server/http/server.h"
 #include "server/log.h"
@@ -76,6 +78,13 @@ absl::Status MakeToken(const Flags& flags) {
   return std::cout ? absl::OkStatus() : ErrnoError("cannot print the token");
 }
 
+absl::Status CollectOnce(const Flags& flags) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<ObjectStore> store, OpenStore(flags.store));
+  RETURN_IF_ERROR(About(flags.store.location, CheckStoreFormat(*store)));
+  const auto print = [](const std::string& line, bool) { std::cout << line << std::endl; };
+  return Collect(*store, flags.housekeeping, {ConverterVersion(), flags.dry_run, print});
+}
+
 absl::Status Serve(Flags flags) {
   AllowAllDescriptors();
   const sigset_t signals = BlockSignals();
@@ -98,10 +107,12 @@ absl::Status Serve(Flags flags) {
   flags.workers.command = {"/proc/self/exe", kWorkerFlag};
   WorkerPool workers(flags.workers);
   flags.libraries.converter_version = ConverterVersion();
+  Housekeeper housekeeper(*store, flags.housekeeping, ConverterVersion());
   Libraries libraries(*store, workers, flags.libraries);
   // After all else that sets hooks. Its threads use the libraries, so it is destroyed before them.
   ASSIGN_OR_RETURN(const std::unique_ptr<Upstream> upstream,
                    Upstream::Start(libraries, workers, flags.upstream));
+  housekeeper.Attach(libraries.hooks());
   const Gateway gateway(libraries, tokens.get());
   std::unique_ptr<http::Server> web;
   if (!flags.http.listen.empty()) {
@@ -133,7 +144,9 @@ int Main(int argc, char** argv) {
   if (const int* exit_status = std::get_if<int>(&parsed)) return *exit_status;
   const auto& flags = std::get<Flags>(parsed);
   StartLog(flags.log_level, flags.log_format);
-  const absl::Status status = flags.new_token ? MakeToken(flags) : Serve(flags);
+  const absl::Status status = flags.new_token ? MakeToken(flags)
+                              : flags.collect ? CollectOnce(flags)
+                                              : Serve(flags);
   if (!status.ok()) spdlog::error("{}", Printable(status.message()));
   return status.ok() ? 0 : 1;
 }

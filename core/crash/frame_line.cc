@@ -80,7 +80,15 @@ void SetSymbol(absl::string_view text, NativeFrame& frame) {
 
 void TakeBuildId(absl::string_view& text, NativeFrame& frame) {
   frame.cut_short = DropUnclosed(text);
-  if (const auto id = TakeLastGroup(text, "BuildId:")) frame.build_id = BuildId(*id);
+  // Whatever follows the ID is someone's remark.
+  if (const size_t end = text.find(')', text.rfind("(BuildId:")); end != text.npos) {
+    text = text.substr(0, end + 1);
+  }
+  const std::optional<absl::string_view> id = TakeLastGroup(text, "BuildId:");
+  if (!id) return;
+  frame.build_id = BuildId(*id);
+  // All zeros means that there is none. Any other that cannot be read has been damaged.
+  frame.cut_short = frame.build_id.empty() && id->find_first_not_of('0') != id->npos;
 }
 
 // PC PATH [(offset X)] [(symbol+N)] [(BuildId: ID)], read from the right: paths hold spaces.

@@ -3,12 +3,11 @@
 #include <algorithm>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/strings/escaping.h"
 #include "absl/time/clock.h"
-#include "core/base/sha256.h"
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
 #include "core/convert/conflict.h"
+#include "server/catalog/generation.h"
 #include "spdlog/spdlog.h"
 
 namespace telesym {
@@ -21,12 +20,6 @@ constexpr absl::Duration kFailureLifetime = absl::Minutes(10);
 std::vector<FileRecord> ByDigest(std::vector<FileRecord> files) {
   std::ranges::sort(files, {}, &FileRecord::sha256);
   return files;
-}
-
-BuildRecord AllFiles(const Inputs& inputs) {
-  BuildRecord all = inputs.build;
-  all.files.insert(all.files.end(), inputs.supplements.begin(), inputs.supplements.end());
-  return all;
 }
 
 // Adds what the records say and the index does not.
@@ -58,14 +51,7 @@ OpenBuild Complete(OpenBuild open, const Inputs& inputs) {
 }  // namespace
 
 std::string Indexer::GenerationOf(const BuildRecord& build) const {
-  std::string inputs = absl::StrCat(converter_version_, " ", build.id.ToString());
-  // The names count because an index's warnings quote them.
-  for (const FileRecord& file : ByDigest(build.files)) {
-    absl::StrAppend(&inputs, " ", file.sha256(), " ", file.name().size(), " ", file.name());
-    for (const std::string& key : file.facts().provides()) inputs += key;
-    for (const Member& member : file.facts().members()) inputs += member.SerializeAsString();
-  }
-  return absl::BytesToHexString(Sha256::Of(AsBytes(inputs)).substr(0, 16));
+  return telesym::GenerationOf(build, converter_version_);
 }
 
 absl::StatusOr<OpenBuild> Indexer::OpenStored(const BuildRecord& build) const {

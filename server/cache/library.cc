@@ -51,15 +51,19 @@ std::string Library::CodeMapKeyOf(const ModuleId& id) const {
 }
 
 absl::StatusOr<Library::Found> Library::Find(const ModuleId& id) {
+  const auto use = [&](Library* holder, BuildRecord build) {
+    if (all_.hooks_.used) all_.hooks_.used(*holder, build.id);
+    return Found{holder, std::move(build)};
+  };
   absl::StatusOr<BuildRecord> own = catalog_.Find(id);
   if (shared_ != nullptr && (own.ok() ? own->IsContributed() : absl::IsNotFound(own.status()))) {
     absl::StatusOr<BuildRecord> shared = shared_->catalog_.Find(id);
     if (shared.ok() && !(own.ok() && shared->IsContributed()))
-      return Found{shared_, *std::move(shared)};
+      return use(shared_, *std::move(shared));
     if (!own.ok() || absl::IsUnavailable(shared.status())) return shared.status();
   }
   RETURN_IF_ERROR(own.status());
-  return Found{this, *std::move(own)};
+  return use(this, *std::move(own));
 }
 
 BuildCache::Ticket Library::Open(const ModuleId& id) {
@@ -89,7 +93,6 @@ void Library::Load(const ModuleId& id, const BuildCache::Done& done, bool may_fe
       done(now.ok() ? now->holder->OpenUncached(now->build, closing) : now.status());
     });
   }
-  if (hooks.used) hooks.used(*found->holder, found->build.id);
 }
 
 BuildCache::Ticket Library::OpenCodeMap(const ModuleId& id) {

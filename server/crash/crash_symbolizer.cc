@@ -15,6 +15,9 @@
 namespace telesym::crash {
 namespace {
 
+// The mappings that a crash's own frames name.
+using MappingIds = std::set<std::string>;
+
 // What is known of a native frame.
 struct Answer {
   const ModuleAnswer* module = nullptr;
@@ -33,7 +36,8 @@ v1::CodeKind KindOf(const NativeFrame& frame, const Placement& placement) {
   if (is(".oat") || is(".odex") || is("@classes.dex")) return v1::CODE_KIND_OAT;
   const bool method = absl::StrContains(BareName(frame.symbol), '.') && frame.build_id.empty();
   if (frame.backing == Backing::kExtractedDex || is(".jar") || is(".vdex") || is(".dex") ||
-      (placement.failure && is(".apk") && frame.member.empty() && method)) {
+      (method && placement.failure &&
+       (frame.backing == Backing::kNone || (is(".apk") && frame.member.empty())))) {
     return v1::CODE_KIND_DEX;
   }
   return v1::CODE_KIND_NATIVE;
@@ -74,7 +78,8 @@ void WritePlacement(const ModuleAnswer& module, Placement& placement, v1::CrashF
 
 // A method of DEX, oat or JIT code. Only DEX code that was looked up has a line.
 void RetraceMethod(const Crash& crash, const NativeFrame& frame, const Answer& answer,
-                   Mappings& mappings, StackRetracer& retracer, v1::CrashFrame& out) {
+                   Mappings& mappings, const MappingIds& ids, StackRetracer& retracer,
+                   v1::CrashFrame& out) {
   const Placement& placement = *answer.placement;
   if (out.frames().empty()) {
     if (frame.symbol.empty()) return;
@@ -97,10 +102,10 @@ void RetraceMethod(const Crash& crash, const NativeFrame& frame, const Answer& a
     choice = mappings.ForCode(facts.mapping_id(), answer.module->apk.get());
     if (!choice.open && facts.mapping_id().empty() &&
         choice.failure.status == v1::FRAME_STATUS_NO_ID) {
-      choice = mappings.ForClass(method.class_name);
+      choice = mappings.ForClass(method.class_name, ids);
     }
   } else if (!IsForeign(crash, frame.path) && out.status() != v1::FRAME_STATUS_MISMATCH) {
-    choice = mappings.ForClass(method.class_name);
+    choice = mappings.ForClass(method.class_name, ids);
   }
   if (choice.open) {
     retracer.Retrace(*choice.open, method, out);
@@ -111,7 +116,8 @@ void RetraceMethod(const Crash& crash, const NativeFrame& frame, const Answer& a
 }
 
 void WriteNative(const Crash& crash, const NativeFrame& frame, const Answer& answer,
-                 Mappings& mappings, StackRetracer& retracer, v1::CrashFrame& out) {
+                 Mappings& mappings, const MappingIds& ids, StackRetracer& retracer,
+                 v1::CrashFrame& out) {
   out.set_kind(KindOf(frame, *answer.placement));
   WritePlacement(*answer.module, *answer.placement, out);
   out.set_runtime(
@@ -121,12 +127,13 @@ void WriteNative(const Crash& crash, const NativeFrame& frame, const Answer& ans
     out.set_message("JIT code has no file, so only the device's name is known");
   }
   if (out.kind() != v1::CODE_KIND_NATIVE && !out.runtime()) {
-    RetraceMethod(crash, frame, answer, mappings, retracer, out);
+    RetraceMethod(crash, frame, answer, mappings, ids, retracer, out);
   }
 }
 
 std::optional<r8::RetracedFrame> WriteJava(const JavaFrame& frame, Mappings& mappings,
-                                           StackRetracer& retracer, v1::CrashFrame& out) {
+                                           const MappingIds& ids, StackRetracer& retracer,
+                                           v1::CrashFrame& out) {
   out.set_kind(v1::CODE_KIND_JAVA);
   r8::ObfuscatedFrame method = {frame.class_name, frame.method, frame.file, {}};
   if (frame.line && *frame.line >= 0 && *frame.line <= INT32_MAX) method.line = *frame.line;
@@ -137,7 +144,7 @@ std::optional<r8::RetracedFrame> WriteJava(const JavaFrame& frame, Mappings& map
 
   const std::string id = MappingIdInFile(frame.file);
   const MappingChoice choice =
-      id.empty() ? mappings.ForClass(frame.class_name) : mappings.ForCode(id, nullptr);
+      id.empty() ? mappings.ForClass(frame.class_name, ids) : mappings.ForCode(id, nullptr);
   if (!choice.open) {
     choice.failure.WriteTo(out);
     return std::nullopt;
@@ -155,9 +162,8 @@ std::optional<r8::RetracedFrame> WriteJava(const JavaFrame& frame, Mappings& map
   return result;
 }
 
-// The mappings that the crash's own frames name.
-std::set<std::string> MappingIdsIn(const Crash& crash) {
-  std::set<std::string> ids;
+MappingIds MappingIdsIn(const Crash& crash) {
+  MappingIds ids;
   for (const Thread& thread : crash.threads) {
     for (const Frame& frame : thread.frames) {
       if (const auto* java = std::get_if<JavaFrame>(&frame.code))
@@ -168,12 +174,8 @@ std::set<std::string> MappingIdsIn(const Crash& crash) {
   return ids;
 }
 
-std::string OriginalClass(const std::string& name, const std::set<std::string>& ids,
-                          Mappings& mappings) {
-  // With several, nothing says which of them the exception's class is from.
-  if (ids.size() > 1) return name;
-  const MappingChoice choice =
-      ids.empty() ? mappings.ForClass(name) : mappings.ForCode(*ids.begin(), nullptr);
+std::string OriginalClass(const std::string& name, const MappingIds& ids, Mappings& mappings) {
+  const MappingChoice choice = mappings.ForClass(name, ids);
   if (!choice.open) return name;
   return std::string(r8::Retracer(choice.open->mapping).OriginalClass(name).value_or(name));
 }
@@ -182,7 +184,7 @@ std::string OriginalClass(const std::string& name, const std::set<std::string>& 
 
 absl::Status CrashSymbolizer::Update(const Crash& crash, Builds& builds, Mappings& mappings,
                                      Visit visit) {
-  const std::set<std::string> mapping_ids = MappingIdsIn(crash);
+  const MappingIds mapping_ids = MappingIdsIn(crash);
   std::vector<std::vector<Answer>> answers(crash.threads.size());
   for (size_t t = 0; t < crash.threads.size(); ++t) {
     const std::optional<Exception>& exception = crash.threads[t].exception;
@@ -222,9 +224,9 @@ absl::Status CrashSymbolizer::Update(const Crash& crash, Builds& builds, Mapping
       *out.mutable_reported() = Describe(frame);
       std::optional<r8::RetracedFrame> retraced;
       if (const auto* java = std::get_if<JavaFrame>(&frame.code)) {
-        retraced = WriteJava(*java, mappings, stack.retracer, out);
+        retraced = WriteJava(*java, mappings, mapping_ids, stack.retracer, out);
       } else {
-        WriteNative(crash, std::get<NativeFrame>(frame.code), answers[t][f], mappings,
+        WriteNative(crash, std::get<NativeFrame>(frame.code), answers[t][f], mappings, mapping_ids,
                     stack.retracer, out);
       }
       RETURN_IF_ERROR(visit(frame, out, retraced ? &*retraced : nullptr));
@@ -244,7 +246,7 @@ v1::Crash CrashSymbolizer::Finish(const Crash& crash, bool hide_runtime) && {
       if (!hide_runtime || !frame.runtime()) *thread.add_frames() = std::move(frame);
     }
   }
-  AddFingerprint(out);
+  AddFingerprint(crash, out);
   return out;
 }
 

@@ -1,5 +1,8 @@
 #include "server/crash/describe.h"
 
+#include <algorithm>
+
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "core/base/text.h"
 #include "core/crash/grouping/fingerprint.h"
@@ -17,17 +20,23 @@ static_assert(Renumber<v1::CrashKind>(Crash::Kind::kThreadDump) == v1::CrashKind
 static_assert(Renumber<v1::StackRole>(Thread::Role::kOther) == v1::StackRole_MAX);
 static_assert(Renumber<v1::PcReading>(PcReading::Kind::kExtractedDexOffset) == v1::PcReading_MAX);
 
-// The root cause of an exception, else the crashed thread, else an ANR's main thread.
-const v1::CrashThread* ToBlame(const v1::Crash& crash) {
-  const v1::CrashThread* blamed = nullptr;
-  bool suppressed = false;
-  for (const v1::CrashThread& thread : crash.threads()) {
-    // A suppressed exception has causes of its own, which only indentation tells apart.
-    suppressed |= thread.role() == v1::STACK_ROLE_SUPPRESSED;
-    if (thread.frames().empty()) continue;
-    const bool main = crash.kind() == v1::CRASH_KIND_THREAD_DUMP && thread.name() == "main";
-    const bool cause = thread.role() == v1::STACK_ROLE_CAUSE && !suppressed;
-    if (blamed == nullptr || thread.crashed() || main || cause) blamed = &thread;
+// The root cause of an exception, or a sanitizer's stack in the abort message, else the crashed
+// thread, else an ANR's main thread.
+std::optional<size_t> ToBlame(const Crash& crash) {
+  std::optional<size_t> blamed;
+  // A suppressed exception has causes of its own, which only indentation tells apart. "Caused by"
+  // is a letter shorter than "Suppressed".
+  size_t nested_from = SIZE_MAX;
+  for (size_t i = 0; i < crash.threads.size(); ++i) {
+    const Thread& thread = crash.threads[i];
+    const size_t column = thread.exception ? thread.exception->position.body.begin : 0;
+    if (thread.role == Thread::Role::kSuppressed) nested_from = std::min(nested_from, column - 1);
+    if (thread.frames.empty()) continue;
+    if (thread.role == Thread::Role::kOther && absl::StrContains(crash.abort_message, "Sanitizer"))
+      return i;
+    const bool main = crash.kind == Crash::Kind::kThreadDump && thread.name == "main";
+    const bool cause = thread.role == Thread::Role::kCause && column < nested_from;
+    if (!blamed || thread.crashed || main || cause) blamed = i;
   }
   return blamed;
 }
@@ -89,9 +98,10 @@ v1::ReportedFrame Describe(const Frame& frame) {
   return out;
 }
 
-void AddFingerprint(v1::Crash& crash) {
-  const v1::CrashThread* thread = ToBlame(crash);
-  if (thread == nullptr) return;
+void AddFingerprint(const Crash& report, v1::Crash& crash) {
+  const std::optional<size_t> blamed = ToBlame(report);
+  if (!blamed) return;
+  const v1::CrashThread* thread = &crash.threads(*blamed);
   std::vector<StackEntry> stack;
   for (const v1::CrashFrame& frame : thread->frames()) {
     if (frame.runtime()) continue;
@@ -107,7 +117,10 @@ void AddFingerprint(v1::Crash& crash) {
       stack.push_back({source.function(), path, reported.pc()});
     }
   }
-  const Fingerprint fingerprint = FingerprintOf(thread->exception().class_name(), stack);
+  const std::string& exception = thread->exception().class_name();
+  const bool overflowed = exception == "java.lang.StackOverflowError" ||
+                          absl::StrContains(report.cause, "stack overflow");
+  const Fingerprint fingerprint = FingerprintOf(exception, stack, overflowed);
   crash.set_fingerprint(fingerprint.digest);
   for (const std::string& part : fingerprint.parts) crash.add_fingerprint_parts(ValidUtf8(part));
   crash.set_fingerprint_provisional(fingerprint.provisional);

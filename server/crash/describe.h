@@ -13,6 +13,6 @@ v1::ReportedFrame Describe(const Frame& frame);
 v1::PcReading ToApi(PcReading::Kind reading);
 
 // Works it out from the frames of the stack that is to blame.
-void AddFingerprint(v1::Crash& crash);
+void AddFingerprint(const Crash& report, v1::Crash& crash);
 
 }  // namespace telesym::crash

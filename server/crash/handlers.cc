@@ -14,7 +14,7 @@ namespace {
 absl::Status AnswerProtobuf(Bytes file, Builds& builds, Reply& reply) {
   ASSIGN_OR_RETURN(const Report report, ParseReport(file));
   for (const std::string& warning : report.warnings) reply.Note(warning);
-  Mappings mappings(builds);
+  Mappings mappings(builds, reply);
   for (const Crash& crash : report.crashes) {
     CrashSymbolizer symbolizer;
     RETURN_IF_ERROR(

@@ -88,7 +88,7 @@ absl::StatusOr<Vote> TakeVote(const Crash& crash, const ModuleFrames& module, Ru
 Failure FailureOf(const identify::Verdict& verdict) {
   switch (verdict.outcome) {
     case Outcome::kOk:
-      return {v1::FRAME_STATUS_MISMATCH, "the frame does not fit the build that the others do"};
+      return {v1::FRAME_STATUS_NO_ID, "the frame does not fit the build that the others do"};
     case Outcome::kAmbiguous:
       return {v1::FRAME_STATUS_AMBIGUOUS, verdict.message};
     case Outcome::kPending:

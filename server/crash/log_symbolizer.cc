@@ -26,7 +26,7 @@ std::string Joined(const std::vector<std::string>& lines) {
 // The lines of one request, and what replaces each.
 class LogSymbolizer::Part {
  public:
-  Part(Builds& builds, Reply& reply) : builds_(builds), reply_(reply), mappings_(builds) {}
+  Part(Builds& builds, Reply& reply) : builds_(builds), reply_(reply), mappings_(builds, reply) {}
 
   void AddLine(absl::string_view text, const Line& line) {
     if (lines_.empty()) first_ = line.position.line;
@@ -54,14 +54,16 @@ class LogSymbolizer::Part {
     return absl::OkStatus();
   }
 
-  absl::Status WriteText() {
+  // `open` says that more lines will come.
+  absl::Status WriteText(bool open) {
     std::optional<r8::TextRetracer> retracer;
     if (mappings_.defaults().size() == 1) retracer.emplace(mappings_.defaults()[0].mapping);
     std::string& out = *reply_.out().mutable_text();
     for (Entry& line : lines_) {
       if (!line.replacement) {
-        line.replacement =
-            retracer && MayBeJava(line) ? Joined(retracer->Next(line.text)) : line.text + "\n";
+        line.replacement = retracer && MayBeJava(line, open && &line == &lines_.back())
+                               ? Joined(retracer->Next(line.text))
+                               : line.text + "\n";
         RETURN_IF_ERROR(reply_.Charge(line.replacement->size()));
       }
       out += *line.replacement;
@@ -78,13 +80,14 @@ class LogSymbolizer::Part {
 
   // R8 also retraces lines that are in no stack. But it takes any word before a colon for a class,
   // and obfuscated classes have names such as `uid`, so a log's other lines are kept from it.
-  static bool MayBeJava(const Entry& line) {
+  static bool MayBeJava(const Entry& line, bool frames_may_follow) {
     if (line.kind != Line::Kind::kOther && line.kind != Line::Kind::kException) return false;
     if (r8::ParseFrameLine(line.text)) return true;
     const std::optional<absl::string_view> logged = r8::AfterLogPrefix(line.text);
     const bool qualified = absl::StrContains(r8::FindThrownClass(logged.value_or(line.text)), '.');
     const bool exception = line.kind == Line::Kind::kException;
-    return logged ? qualified && exception : qualified || exception;
+    if (!logged) return qualified || exception;
+    return qualified && exception && (frames_may_follow || absl::StrContains(*logged, "[CIRCULAR"));
   }
 
   // Null for a line of an earlier part.
@@ -133,7 +136,7 @@ absl::Status LogSymbolizer::Add(Bytes text, End end, Builds& builds, Reply& repl
     if (crash->threads.empty()) continue;
     RETURN_IF_ERROR(part.Update(*crash, crashes_[crash->first_line]));
   }
-  return part.WriteText();
+  return part.WriteText(end != End::kAll);
 }
 
 }  // namespace telesym::crash

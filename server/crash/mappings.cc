@@ -25,9 +25,10 @@ MappingChoice AsMapping(const Builds::Opened& opened) {
 // Its `pg_map_id`. ProGuard writes none.
 const std::string& OwnId(const OpenMapping& open) { return open.build->code[0].mapping_id(); }
 
-// A short ID is the start of a longer one for the same mapping.
+// A short ID is the start of a longer one for the same mapping. Code with none may have any.
 bool CanBe(const OpenMapping& open, const std::string& id) {
-  return absl::StartsWith(OwnId(open), id) || absl::StartsWith(id, OwnId(open));
+  const std::string& own = OwnId(open);
+  return absl::StartsWith(own, id) || (!own.empty() && absl::StartsWith(id, own));
 }
 
 // The IDs in the markers of a build's DEX code; an empty one if there are none.
@@ -52,21 +53,31 @@ std::string MappingIdInFile(absl::string_view source_file) {
   return id.ok() ? id->ToString() : "";
 }
 
-Mappings::Mappings(Builds& builds) : builds_(builds) {
+Mappings::Mappings(Builds& builds, Reply& reply) : builds_(builds) {
+  std::vector<const OpenBuild*> code;
   for (const Builds::Opened* opened : builds.named()) {
     if (!opened->build) {
       if (!lacking_ || MayPass(opened->failure.status)) lacking_ = opened->failure;
     } else if (MappingChoice choice = AsMapping(*opened); choice.open) {
       named_.push_back(*std::move(choice.open));
+    } else {
+      code.push_back(opened->build.get());
     }
   }
-  defaults_ = named_;
-  if (!named_.empty()) return;
-  for (const Builds::Opened* opened : builds.named()) {
-    if (!opened->build) continue;
-    const OpenBuild& build = *opened->build;
-    for (const std::string& id : MarkersOf(build)) {
-      AddDefault(ForCode(id, build.is_apk ? &build : nullptr));
+  std::set<std::string> markers;
+  for (const OpenBuild* build : code) {
+    for (const std::string& id : MarkersOf(*build)) {
+      AddDefault(ForCode(id, build->is_apk ? build : nullptr));
+      if (!id.empty()) markers.insert(id);
+    }
+  }
+  for (const OpenMapping& open : named_) {
+    const auto fits = [&](const std::string& id) { return CanBe(open, id); };
+    if (markers.empty() || std::ranges::any_of(markers, fits)) {
+      AddDefault({open});
+    } else {
+      reply.Note(absl::StrCat(open.build->id, " is not used: the named code's mapping is ",
+                              *markers.begin()));
     }
   }
 }
@@ -82,16 +93,8 @@ void Mappings::AddDefault(MappingChoice choice) {
 }
 
 MappingChoice Mappings::ForCode(const std::string& mapping_id, const OpenBuild* apk) {
-  const auto sole_named = [&](const auto& fits) -> const OpenMapping* {
-    return std::ranges::count_if(named_, fits) == 1 ? &*std::ranges::find_if(named_, fits)
-                                                    : nullptr;
-  };
-  const OpenMapping* named = sole_named([&](const OpenMapping& open) {
-    return !mapping_id.empty() && !OwnId(open).empty() && CanBe(open, mapping_id);
-  });
-  if (named != nullptr) return {*named};
-  named = sole_named([&](const OpenMapping& open) { return CanBe(open, mapping_id); });
-  if (named != nullptr && mapping_id.empty()) return {*named};
+  const auto fits = [&](const OpenMapping& open) { return CanBe(open, mapping_id); };
+  if (std::ranges::count_if(named_, fits) == 1) return {*std::ranges::find_if(named_, fits)};
 
   MappingChoice choice = {std::nullopt, NoneNamed()};
   if (apk != nullptr) {
@@ -100,13 +103,15 @@ MappingChoice Mappings::ForCode(const std::string& mapping_id, const OpenBuild* 
     if (tied.open ? CanBe(*tied.open, mapping_id) : MayPass(tied.failure.status)) return tied;
     if (tied.failure.status == v1::FRAME_STATUS_AMBIGUOUS) choice = std::move(tied);
   }
-  if (mapping_id.empty()) return choice;
-  choice = AsMapping(builds_.Want(mapping_id, "mapping.txt", 1));
-  if (named != nullptr && choice.failure.status == v1::FRAME_STATUS_NOT_FOUND) return {*named};
-  return choice;
+  return mapping_id.empty() ? choice : AsMapping(builds_.Want(mapping_id, "mapping.txt", 1));
 }
 
-MappingChoice Mappings::ForClass(absl::string_view class_name) const {
+MappingChoice Mappings::ForClass(absl::string_view class_name,
+                                 const std::set<std::string>& own_ids) {
+  if (own_ids.size() == 1) return ForCode(*own_ids.begin(), nullptr);
+  if (own_ids.size() > 1) {
+    return {std::nullopt, {v1::FRAME_STATUS_AMBIGUOUS, "the crash's frames name several mappings"}};
+  }
   if (defaults_.empty() || (lacking_ && MayPass(lacking_->status))) {
     return {std::nullopt, lacking_.value_or(NoneNamed())};
   }

@@ -3,12 +3,13 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "core/r8/mapping.h"
-#include "server/crash/builds.h"
+#include "server/crash/reply.h"
 
 namespace telesym::crash {
 
@@ -27,14 +28,15 @@ std::string MappingIdInFile(absl::string_view source_file);
 
 class Mappings {
  public:
-  explicit Mappings(Builds& builds);
+  Mappings(Builds& builds, Reply& reply);
 
   // For code that names its mapping's ID, or is in an APK that one may be tied to, or both.
   MappingChoice ForCode(const std::string& mapping_id, const OpenBuild* apk);
-  // For any other code: of the request's mappings, the one that has the class.
-  MappingChoice ForClass(absl::string_view class_name) const;
+  // For any other code: the mapping that its crash's frames name in `own_ids` or else, of the
+  // request's mappings, the one that has the class.
+  MappingChoice ForClass(absl::string_view class_name, const std::set<std::string>& own_ids);
 
-  // The mappings that the request names or, if there are none, those of the files that it names.
+  // Those of the code that the request names, and the named ones that such code does not rule out.
   std::span<const OpenMapping> defaults() const { return defaults_; }
 
  private:

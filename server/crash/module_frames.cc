@@ -60,7 +60,8 @@ std::vector<ModuleFrames> GroupByModule(const Crash& crash) {
       }
     }
   };
-  // A line that the log cut short has the ID of the other frames in its file, if they agree.
+  // A line with no ID, as when the log cut it short, has that of the other frames in its file, if
+  // they agree.
   std::map<Place, absl::string_view> ids;
   for_each_frame([&](const NativeFrame& frame, ModuleFrames::Position) {
     if (frame.build_id.empty() || frame.path.empty()) return;
@@ -71,7 +72,7 @@ std::vector<ModuleFrames> GroupByModule(const Crash& crash) {
   std::vector<ModuleFrames> modules;
   for_each_frame([&](const NativeFrame& frame, ModuleFrames::Position position) {
     absl::string_view id = frame.build_id;
-    if (id.empty() && frame.cut_short) id = ids[place_of(frame)];
+    if (id.empty()) id = ids[place_of(frame)];
     const auto [entry, added] = numbers.try_emplace({place_of(frame), id}, modules.size());
     if (added) modules.push_back({std::string(id), {}, {}});
     modules[entry->second].frames.push_back(&frame);
@@ -80,13 +81,16 @@ std::vector<ModuleFrames> GroupByModule(const Crash& crash) {
   return modules;
 }
 
-bool IsForeign(const Crash& crash, absl::string_view path) {
+bool IsAnotherApps(const Crash& crash, absl::string_view path) {
   // An app's folder is named for its package, and so is its process, before any colon.
   const absl::string_view package =
       absl::string_view(crash.process).substr(0, crash.process.find(':'));
   const bool is_package = absl::StrContains(package, '.') && !absl::StrContains(package, '/');
-  return IsSystemPath(path) ||
-         (is_package && absl::StartsWith(path, "/data/app/") && !absl::StrContains(path, package));
+  return is_package && absl::StartsWith(path, "/data/app/") && !absl::StrContains(path, package);
+}
+
+bool IsForeign(const Crash& crash, absl::string_view path) {
+  return IsSystemPath(path) || IsAnotherApps(crash, path);
 }
 
 }  // namespace telesym::crash

@@ -47,7 +47,8 @@ struct ModuleAnswer {
 
 ModuleAnswer FailAll(const ModuleFrames& module, const Failure& failure);
 
-// Whether the path shows that the file is the system's or another app's.
+// Whether the path shows that the file is another app's; and that, or the system's.
+bool IsAnotherApps(const Crash& crash, absl::string_view path);
 bool IsForeign(const Crash& crash, absl::string_view path);
 
 }  // namespace telesym::crash

@@ -124,7 +124,8 @@ bool IsPlausible(const Crash& crash, const NativeFrame& frame, const Trial& tria
   const OpenBuild& build = *trial.candidate.build;
   if (trial.Confirmed() > 0) return true;
   if (IsSystemPath(frame.path) && HasFileName(build, frame.path)) return true;
-  if (!build.is_apk && !IsBytecode(trial.placements[0].reading)) return true;
+  if (!build.is_apk && !IsBytecode(trial.placements[0].reading))
+    return !IsAnotherApps(crash, frame.path);
   return !IsForeign(crash, frame.path);
 }
 
@@ -197,9 +198,9 @@ ModuleAnswer Resolve(const Crash& crash, const ModuleFrames& module, Builds& bui
     return FailAll(module, {v1::FRAME_STATUS_NO_FILE, "the report names no file for this code"});
   }
   if (!module.id.empty()) return ResolveById(crash, module, builds);
-  const bool lost_id = std::ranges::all_of(module.frames, &NativeFrame::cut_short);
-  if (lost_id && crash.android_version.value_or(10) >= 10) {
-    return FailAll(module, {v1::FRAME_STATUS_NO_ID, "the line is cut short before its build ID"});
+  if (std::ranges::all_of(module.frames, &NativeFrame::cut_short)) {
+    return FailAll(module,
+                   {v1::FRAME_STATUS_NO_ID, "the line is cut short, or its build ID is damaged"});
   }
   if (std::optional<ModuleAnswer> answer = ResolveByName(crash, module, builds)) {
     return *std::move(answer);

@@ -1,5 +1,7 @@
 // The handlers of FindMissing and ListWanted.
 
+#include <algorithm>
+
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
@@ -40,7 +42,17 @@ absl::StatusOr<bool> IsMissing(Library& library, const ModuleId& id, bool to_upl
   if (to_upload && (found->holder != &library || build.IsContributed())) return true;
   if (id.kind() != ModuleId::Kind::kSha256) return false;
   // Other files may have been given this one's digest as their ID.
-  if (!build.Holds(absl::BytesToHexString(id.value()))) return true;
+  const auto held =
+      std::ranges::find(build.files, absl::BytesToHexString(id.value()), &FileRecord::sha256);
+  if (held == build.files.end()) return true;
+  if (to_upload) {
+    // The answer stands for an upload, so it must not lose a race with the build's expiry.
+    FileRecord file = *held;
+    file.clear_blob();
+    const absl::Status kept = library.catalog().Add(build.id, file, /*replace=*/false).status();
+    if (absl::IsAborted(kept)) return true;
+    RETURN_IF_ERROR(kept);
+  }
   return LacksMembers(found->holder->catalog(), build);
 }
 

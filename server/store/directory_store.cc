@@ -133,7 +133,8 @@ class DirectoryStore final : public ObjectStore {
          entry.increment(error)) {
       const std::string name = entry->path().filename();
       std::error_code vanished;
-      if (name[0] != '.')
+      // A store may be the top of a file system, where only root can read lost+found.
+      if (name[0] != '.' && name != "lost+found")
         keys.push_back(folder + name + (entry->is_directory(vanished) ? "/" : ""));
     }
     if (error && error.value() != ENOENT) return Fault("list", folder, error.value());

@@ -8,11 +8,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.bench import android, corpus
+from tests.bench import android, corpus, identify, large_store, profiling, recording, security
 from tests.bench.runs import Figures, run_once, upload_large_apk
 
 RUNS = 3
-SUITES: dict[str, Callable[[Path], None]] = {"android": android.run}
+SUITES: dict[str, Callable[[Path], None]] = {
+    "android": android.run,
+    "profiling": profiling.run,
+    "recording": recording.run,
+    "identify": identify.run,
+    "security": security.run,
+    "large-store": large_store.run,
+}
 
 
 @dataclass(frozen=True)

@@ -288,3 +288,43 @@ def test_a_tied_mapping_serves_an_apk_with_no_marker(tmp_path):
         assert [chain(f) for f in frames(daemon, report, "--with", base.id)] == SOURCE
         trace = TRACE.format(file="SourceFile")
         assert daemon.telesym("crash", "--with", base.id, "-", input=trace).stdout == RETRACED
+
+
+def test_a_mapping_that_the_code_rules_out_is_never_used(daemon, release, tmp_path):
+    body = "x.Wrong -> a.a:\n    2:2:void f():7:7 -> a\n"
+    for header in ("# pg_map_id: 1234567\n", ""):
+        other = tmp_path / "other.txt"
+        other.write_text(header + body)
+        daemon.telesym("upload", other)
+        flags = ["--with", release.apk.id, "--with", other]
+        done = daemon.telesym("crash", *flags, "-", input=TRACE.format(file="SourceFile"))
+        assert done.stdout == RETRACED and "is not used" in done.stderr
+        trace = TRACE.format(file="r8-map-id-9999999") + "\tat a.a.a(Unknown Source:2)\n"
+        assert daemon.telesym("crash", "--with", other, "-", input=trace).stdout == trace
+
+
+def test_a_frame_with_no_mapping_id_takes_its_neighbours(daemon, release):
+    trace = f"a.a: x\n\tat a.a.a(Unknown Source:3)\n\tat a.a.a(r8-map-id-{release.map_id}:3)\n"
+    assert [chain(f) for f in frames(daemon, trace)] == [SOURCE[3]] * 2
+
+
+def test_a_method_in_anonymous_memory_is_retraced(daemon, release):
+    report = tombstone([frame(0x20, "<anonymous:7942abc000>", "b.a$a.run+0")])
+    (found,) = frames(daemon, report, "--with", release.mapping)
+    assert chain(found) == [("com.example.pay.Gateway$Request.run", "Gateway.kt", 0)]
+
+
+def test_a_logged_class_name_outside_a_crash_is_left_alone(daemon, release):
+    log = "12-25 10:00:00.123  4400  4400 I Tag: a.a: not a crash\n"
+    assert daemon.telesym("crash", "--with", release.mapping, "-", input=log).stdout == log
+
+
+def test_a_suppressed_exception_does_not_hide_the_root_cause(daemon):
+    trace = (
+        "x.Outer: a\n\tat x.A.a(A.java:1)\n"
+        "\tSuppressed: x.Other: b\n\t\tat x.B.b(B.java:1)\n"
+        "\tCaused by: x.Inner: c\n\t\tat x.C.c(C.java:1)\n"
+    )
+    root = "Caused by: x.Root: d\n\tat x.D.d(D.java:1)\n"
+    assert crashes(daemon, trace)[0]["fingerprint_parts"] == ["x.Outer", "x.A.a"]
+    assert crashes(daemon, trace + root)[0]["fingerprint_parts"] == ["x.Root", "x.D.d"]

@@ -257,3 +257,14 @@ def test_frames_from_the_real_libunwindstack(daemon, tmp_path):
         ],
         [("run", "plugin.c", source_line("  hidden("))],
     ], printed
+
+
+def test_a_damaged_or_implied_build_id_also_keeps_a_named_build_away(daemon, game):
+    inner, outer = calls(game)
+    for lines in (
+        [frame(inner.address, EXTRACTED, "", "111")],
+        [frame(inner.address, EXTRACTED, "", "77" * 20) + " <- here"],
+        [frame(inner.address, EXTRACTED), frame(outer.address, EXTRACTED, "", "77" * 20)],
+        [frame(inner.address, f"/data/app/com.other.app-1/lib/arm64/{NAME}")],
+    ):
+        assert frames(daemon, tombstone(lines), "--with", game.id)[0]["frames"] == [], lines

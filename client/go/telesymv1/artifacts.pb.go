@@ -406,7 +406,8 @@ type UploadHeader struct {
 	// The build ID for a file that carries none, such as a kallsyms listing. A file
 	// that carries another is refused.
 	Id string `protobuf:"bytes,7,opt,name=id,proto3" json:"id,omitempty"`
-	// For a mapping: the `apk:` IDs to tie it to, beside those that it is tied to already.
+	// For a mapping: the `apk:` IDs to tie it to, beside those that it is tied to already,
+	// up to 256 in all. Each gives it the alias `r8:` and the hex digits of the APK's ID.
 	MappingFor    []string `protobuf:"bytes,8,rep,name=mapping_for,json=mappingFor,proto3" json:"mapping_for,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1065,8 +1066,10 @@ type Build struct {
 	// It has no code of its own, and only completes other builds: a dwz file, a
 	// `.dwo` or a `.dwp`.
 	Supplement bool `protobuf:"varint,6,opt,name=supplement,proto3" json:"supplement,omitempty"`
-	// For an APK: the libraries and symbol files in it. ListBuilds leaves them out.
-	Members       []*BuildMember `protobuf:"bytes,7,rep,name=members,proto3" json:"members,omitempty"`
+	// For an APK: the libraries, DEX files and symbol files in it. ListBuilds leaves them out.
+	Members []*BuildMember `protobuf:"bytes,7,rep,name=members,proto3" json:"members,omitempty"`
+	// The `r8:` IDs of the mappings that its DEX code names, stored or not.
+	MappingIds    []string `protobuf:"bytes,8,rep,name=mapping_ids,json=mappingIds,proto3" json:"mapping_ids,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1146,6 +1149,13 @@ func (x *Build) GetSupplement() bool {
 func (x *Build) GetMembers() []*BuildMember {
 	if x != nil {
 		return x.Members
+	}
+	return nil
+}
+
+func (x *Build) GetMappingIds() []string {
+	if x != nil {
+		return x.MappingIds
 	}
 	return nil
 }
@@ -1241,14 +1251,19 @@ type BuildFile struct {
 	Sha256 string `protobuf:"bytes,2,opt,name=sha256,proto3" json:"sha256,omitempty"`
 	// Its size in bytes.
 	Size uint64 `protobuf:"varint,3,opt,name=size,proto3" json:"size,omitempty"`
-	// Its format, such as `elf`, `gsym` or `apk`.
+	// Its format, such as `elf`, `gsym`, `apk`, `jar`, `dex`, `vdex` or `mapping`.
 	Format string `protobuf:"bytes,4,opt,name=format,proto3" json:"format,omitempty"`
 	// What it holds, such as `code`, `dynsym`, `symtab` and `dwarf`.
 	Contents []string `protobuf:"bytes,5,rep,name=contents,proto3" json:"contents,omitempty"`
 	// When it was stored.
 	UploadTime *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=upload_time,json=uploadTime,proto3" json:"upload_time,omitempty"`
 	// Who sent it: the client's network address.
-	Uploader      string `protobuf:"bytes,7,opt,name=uploader,proto3" json:"uploader,omitempty"`
+	Uploader string `protobuf:"bytes,7,opt,name=uploader,proto3" json:"uploader,omitempty"`
+	// The name of the token that sent it, if it has one.
+	TokenName string `protobuf:"bytes,8,opt,name=token_name,json=tokenName,proto3" json:"token_name,omitempty"`
+	// It came with a token that may only contribute, or from an upstream server.
+	// Any upload to the build takes its place.
+	Contributed   bool `protobuf:"varint,9,opt,name=contributed,proto3" json:"contributed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1330,6 +1345,20 @@ func (x *BuildFile) GetUploader() string {
 		return x.Uploader
 	}
 	return ""
+}
+
+func (x *BuildFile) GetTokenName() string {
+	if x != nil {
+		return x.TokenName
+	}
+	return ""
+}
+
+func (x *BuildFile) GetContributed() bool {
+	if x != nil {
+		return x.Contributed
+	}
+	return false
 }
 
 // What a build's index can answer.
@@ -1597,7 +1626,7 @@ const file_telesym_v1_artifacts_proto_rawDesc = "" +
 	"\x12ExportBuildRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\")\n" +
 	"\x13ExportBuildResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data\"\x85\x02\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"\xa6\x02\n" +
 	"\x05Build\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\"\n" +
 	"\farchitecture\x18\x02 \x01(\tR\farchitecture\x12+\n" +
@@ -1607,7 +1636,9 @@ const file_telesym_v1_artifacts_proto_rawDesc = "" +
 	"\n" +
 	"supplement\x18\x06 \x01(\bR\n" +
 	"supplement\x121\n" +
-	"\amembers\x18\a \x03(\v2\x17.telesym.v1.BuildMemberR\amembers\"\x91\x01\n" +
+	"\amembers\x18\a \x03(\v2\x17.telesym.v1.BuildMemberR\amembers\x12\x1f\n" +
+	"\vmapping_ids\x18\b \x03(\tR\n" +
+	"mappingIds\"\x91\x01\n" +
 	"\vBuildMember\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x14\n" +
@@ -1615,7 +1646,7 @@ const file_telesym_v1_artifacts_proto_rawDesc = "" +
 	"\vfile_offset\x18\x04 \x01(\x04H\x00R\n" +
 	"fileOffset\x88\x01\x01\x12\x12\n" +
 	"\x04size\x18\x05 \x01(\x04R\x04sizeB\x0e\n" +
-	"\f_file_offset\"\xd8\x01\n" +
+	"\f_file_offset\"\x99\x02\n" +
 	"\tBuildFile\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06sha256\x18\x02 \x01(\tR\x06sha256\x12\x12\n" +
@@ -1624,7 +1655,10 @@ const file_telesym_v1_artifacts_proto_rawDesc = "" +
 	"\bcontents\x18\x05 \x03(\tR\bcontents\x12;\n" +
 	"\vupload_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"uploadTime\x12\x1a\n" +
-	"\buploader\x18\a \x01(\tR\buploader\"\xca\x03\n" +
+	"\buploader\x18\a \x01(\tR\buploader\x12\x1d\n" +
+	"\n" +
+	"token_name\x18\b \x01(\tR\ttokenName\x12 \n" +
+	"\vcontributed\x18\t \x01(\bR\vcontributed\"\xca\x03\n" +
 	"\fIndexSummary\x120\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x18.telesym.v1.ModuleStatusR\x06status\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x1e\n" +

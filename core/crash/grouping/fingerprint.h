@@ -20,12 +20,14 @@ struct StackEntry {
 struct Fingerprint {
   std::string digest;
   std::vector<std::string> parts;
-  // No part is a function's name, so they are addresses.
+  // The top frame has no name, so its part is an address.
   bool provisional = false;
 };
 
 // `stack` is innermost first, and `exception` is a class or empty. Collectors store the digests,
-// so a change to the rule regroups their crashes. docs/android.md states it.
-Fingerprint FingerprintOf(absl::string_view exception, std::span<const StackEntry> stack);
+// so a change to the rule regroups their crashes. docs/android.md states it. `overflowed` is the
+// report's own word that the stack ran out.
+Fingerprint FingerprintOf(absl::string_view exception, std::span<const StackEntry> stack,
+                          bool overflowed = false);
 
 }  // namespace telesym::crash

@@ -70,12 +70,19 @@ TEST(Fingerprint, FallsBackOnThePlatformsFrames) {
               ElementsAre("art::Runtime::Abort"));
 }
 
-TEST(Fingerprint, UsesAddressesOnlyWithoutAnyName) {
+TEST(Fingerprint, UsesAnAddressOnlyForANamelessTop) {
   const Fingerprint nameless = Of({{"abort", kLibc}, {"", kApp, 0x10}, {"", kApp, 0x20}});
-  EXPECT_THAT(nameless.parts, ElementsAre("libgame.so+0x10", "libgame.so+0x20"));
+  EXPECT_THAT(nameless.parts, ElementsAre("libgame.so+0x10", "libgame.so"));
   EXPECT_TRUE(nameless.provisional);
-  EXPECT_THAT(Of({{"", kApp, 0x10}, {"", kApp, 0x20}, {"Start", kApp}}).parts,
-              ElementsAre("libgame.so", "Start"));
+  EXPECT_THAT(Of({{"Top", kApp}, {"", kApp, 0x10}, {"", kApp, 0x20}}).parts,
+              ElementsAre("Top", "libgame.so"));
+}
+
+TEST(Fingerprint, KeepsTheSystemLibraryThatCrashed) {
+  EXPECT_THAT(Of({{"memcpy", "libc.so"}, {"", "/vendor/lib64/libGLES.so"}, {"Draw", kApp}}).parts,
+              ElementsAre("libGLES.so", "Draw"));
+  EXPECT_THAT(Of({{"androidx.a.B.c", ""}, {"x.A.f$lambda-3", ""}}).parts,
+              ElementsAre("x.A.f$lambda-"));
 }
 
 TEST(Fingerprint, NamesAnOverflowByItsCycle) {
@@ -86,6 +93,7 @@ TEST(Fingerprint, NamesAnOverflowByItsCycle) {
   EXPECT_THAT(Of(stack).parts, ElementsAre("a", "b", "c"));
   stack.insert(stack.begin(), {"leaf", kApp});
   EXPECT_THAT(Of(stack).parts, ElementsAre("leaf", "c", "a", "b", "c"));
+  EXPECT_THAT(FingerprintOf("", stack, /*overflowed=*/true).parts, ElementsAre("a", "b", "c"));
 }
 
 }  // namespace

@@ -54,7 +54,9 @@ absl::string_view FileName(absl::string_view path) { return path.substr(path.rfi
 bool IsSystemPath(absl::string_view path) {
   static const RE2 kSystem(
       R"(/(?:system|system_ext|apex|vendor|product|odm|lib|lib64|usr/lib|usr/lib64)/|)"
-      R"(/data/(?:misc/apexdata|dalvik-cache/[^/]+/(?:system|apex)@)|\[vdso\])");
+      R"(/data/(?:misc/apexdata|dalvik-cache/[^/]+/(?:system|apex)@)|\[vdso\]|)"
+      // Some tools print no folders.
+      R"(lib(?:c|m|dl|c\+\+|art|utils|binder|hwui|android|android_runtime|sigchain)\.so$)");
   re2::StringPiece rest(path.data(), path.size());
   return RE2::Consume(&rest, kSystem);
 }

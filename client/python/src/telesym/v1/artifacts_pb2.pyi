@@ -226,7 +226,9 @@ class UploadHeader(_message.Message):
     """
     @_builtins.property
     def mapping_for(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """For a mapping: the `apk:` IDs to tie it to, beside those that it is tied to already."""
+        """For a mapping: the `apk:` IDs to tie it to, beside those that it is tied to already,
+        up to 256 in all. Each gives it the alias `r8:` and the hex digits of the APK's ID.
+        """
 
     def __init__(
         self,
@@ -531,6 +533,7 @@ class Build(_message.Message):
     INDEX_FIELD_NUMBER: _builtins.int
     SUPPLEMENT_FIELD_NUMBER: _builtins.int
     MEMBERS_FIELD_NUMBER: _builtins.int
+    MAPPING_IDS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The build's own ID."""
     architecture: _builtins.str
@@ -553,7 +556,11 @@ class Build(_message.Message):
 
     @_builtins.property
     def members(self) -> _containers.RepeatedCompositeFieldContainer[Global___BuildMember]:
-        """For an APK: the libraries and symbol files in it. ListBuilds leaves them out."""
+        """For an APK: the libraries, DEX files and symbol files in it. ListBuilds leaves them out."""
+
+    @_builtins.property
+    def mapping_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The `r8:` IDs of the mappings that its DEX code names, stored or not."""
 
     def __init__(
         self,
@@ -565,10 +572,11 @@ class Build(_message.Message):
         index: Global___IndexSummary | None = ...,
         supplement: _builtins.bool = ...,
         members: _abc.Iterable[Global___BuildMember] | None = ...,
+        mapping_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["index", b"index"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["aliases", b"aliases", "architecture", b"architecture", "files", b"files", "id", b"id", "index", b"index", "members", b"members", "supplement", b"supplement"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["aliases", b"aliases", "architecture", b"architecture", "files", b"files", "id", b"id", "index", b"index", "mapping_ids", b"mapping_ids", "members", b"members", "supplement", b"supplement"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -627,6 +635,8 @@ class BuildFile(_message.Message):
     CONTENTS_FIELD_NUMBER: _builtins.int
     UPLOAD_TIME_FIELD_NUMBER: _builtins.int
     UPLOADER_FIELD_NUMBER: _builtins.int
+    TOKEN_NAME_FIELD_NUMBER: _builtins.int
+    CONTRIBUTED_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The name that it was uploaded under."""
     sha256: _builtins.str
@@ -634,9 +644,15 @@ class BuildFile(_message.Message):
     size: _builtins.int
     """Its size in bytes."""
     format: _builtins.str
-    """Its format, such as `elf`, `gsym` or `apk`."""
+    """Its format, such as `elf`, `gsym`, `apk`, `jar`, `dex`, `vdex` or `mapping`."""
     uploader: _builtins.str
     """Who sent it: the client's network address."""
+    token_name: _builtins.str
+    """The name of the token that sent it, if it has one."""
+    contributed: _builtins.bool
+    """It came with a token that may only contribute, or from an upstream server.
+    Any upload to the build takes its place.
+    """
     @_builtins.property
     def contents(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What it holds, such as `code`, `dynsym`, `symtab` and `dwarf`."""
@@ -655,10 +671,12 @@ class BuildFile(_message.Message):
         contents: _abc.Iterable[_builtins.str] | None = ...,
         upload_time: _timestamp_pb2.Timestamp | None = ...,
         uploader: _builtins.str = ...,
+        token_name: _builtins.str = ...,
+        contributed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["upload_time", b"upload_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["contents", b"contents", "format", b"format", "name", b"name", "sha256", b"sha256", "size", b"size", "upload_time", b"upload_time", "uploader", b"uploader"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contents", b"contents", "contributed", b"contributed", "format", b"format", "name", b"name", "sha256", b"sha256", "size", b"size", "token_name", b"token_name", "upload_time", b"upload_time", "uploader", b"uploader"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

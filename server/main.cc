@@ -109,10 +109,10 @@ absl::Status Serve(Flags flags) {
   flags.libraries.converter_version = ConverterVersion();
   Housekeeper housekeeper(*store, flags.housekeeping, ConverterVersion());
   Libraries libraries(*store, workers, flags.libraries);
+  housekeeper.Attach(libraries.hooks());
   // After all else that sets hooks. Its threads use the libraries, so it is destroyed before them.
   ASSIGN_OR_RETURN(const std::unique_ptr<Upstream> upstream,
                    Upstream::Start(libraries, workers, flags.upstream));
-  housekeeper.Attach(libraries.hooks());
   const Gateway gateway(libraries, tokens.get());
   std::unique_ptr<http::Server> web;
   if (!flags.http.listen.empty()) {

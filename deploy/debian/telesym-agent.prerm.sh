@@ -1,0 +1,6 @@
+#!/bin/sh
+set -e
+
+if [ -z "${DPKG_ROOT:-}" ] && [ "$1" = remove ] && [ -d /run/systemd/system ]; then
+  deb-systemd-invoke stop telesym-agent.service >/dev/null || true
+fi

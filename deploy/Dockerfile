@@ -7,8 +7,6 @@ COPY . /src
 RUN /src/dev deb /packages
 
 FROM debian:12-slim
-# Debian's archive keeps one version of a package, so a pinned one would soon be gone.
-# hadolint ignore=DL3008
 RUN --mount=from=build,source=/packages,target=/packages \
     apt-get update \
     && apt-get install -y --no-install-recommends ca-certificates /packages/*.deb \

@@ -46,7 +46,8 @@ def get(tmp_path_factory):
 def test_flags_and_variables(name):
     command = [TELESYMD] if name in SERVER else [TELESYM_AGENT, "record"]
     text = re.sub(r"^RUN (.*\\\n)*.*|`systemctl.*?`", "", read(name), flags=re.M)
-    named = set(re.findall(NAME, text))
+    # The config file's keys are flags without their dashes.
+    named = set(re.findall(NAME, re.sub(r"^#?(?=[\w-]+ = )", "--", text, flags=re.M)))
     assert named
     assert named - set(re.findall(NAME, run(*command, "--help").stdout)) == set()
 

@@ -8,6 +8,7 @@
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "core/base/line_decoder.h"
@@ -153,6 +154,20 @@ void AddWorkers(CLI::App& app, WorkerPool::Options& workers) {
   AddDuration(app, "--worker-timeout", workers.time_limit, "The most time for one conversion");
 }
 
+void AddUpstream(CLI::App& app, Upstream::Options& upstream) {
+  // Upstream::Start checks the URLs, since CLI11's errors may quote a password.
+  app.add_option("--upstream", upstream.urls, "Fetch unknown builds from this debuginfod server")
+      ->type_name("URL")
+      ->delimiter(' ')
+      ->default_str("");
+  AddSize(app, "--upstream-max-size", upstream.max_size, "The largest file to fetch");
+  AddDuration(app, "--upstream-timeout", upstream.timeout, "The most time to fetch one file");
+  AddDuration(app, "--upstream-miss-lifetime", upstream.miss_lifetime,
+              "How long to remember that a server lacks a file");
+  AddDuration(app, "--upstream-give-up-after", upstream.give_up_after,
+              "How long a server's outage makes unknown builds UNAVAILABLE");
+}
+
 CLI::Option* AddFile(CLI::App& app, const char* name, std::string& path, const char* help) {
   // An unset shell variable must not pass for leaving the option out, and so turn a guard off.
   return app.add_option(name, path, help)->type_name("FILE")->check([](const std::string& text) {
@@ -175,6 +190,47 @@ void AddAccess(CLI::App& app, Flags& flags) {
   AddFile(app, "--tls-client-ca", flags.tls_client_ca,
           "Take only clients whose certificates this authority signed")
       ->needs(certificate);
+}
+
+void AddHousekeeping(CLI::App& app, Flags& flags) {
+  HousekeepingOptions& options = flags.housekeeping;
+  const auto set_quotas = [&options](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) {
+      try {
+        const size_t equals = text.find('=');
+        const absl::StatusOr<std::string> tenant =
+            equals == text.npos ? std::string() : ParseTenant(text.substr(0, equals));
+        if (!tenant.ok()) throw CLI::ValidationError(std::string(tenant.status().message()));
+        std::string size = text.substr(equals + 1);
+        const CLI::AsSizeValue to_bytes(/*kb_is_1000=*/true);
+        to_bytes(size);
+        if (!absl::SimpleAtoi(size, &options.quotas[*tenant]))
+          throw CLI::ValidationError("the size is out of range");
+      } catch (const CLI::ValidationError& error) {
+        throw CLI::ValidationError("--quota",
+                                   absl::StrCat(error.what(), "; expected 50GiB or TENANT=50GiB"));
+      }
+    }
+  };
+  app.add_option_function<std::vector<std::string>>(
+         "--quota", set_quotas, "The most bytes of files for each tenant, or for one; repeatable")
+      ->type_name("[TENANT=]SIZE")
+      ->delimiter(',');
+  AddParsed(app, "--retain", options.retain, ParseRetention,
+            "Delete builds that have not been used for this long, such as 90d")
+      ->type_name("TIME")
+      ->default_str("off");
+  AddParsed(app, "--collect-interval", options.interval, ParseInterval,
+            "How often to remove what nothing needs, or off")
+      ->type_name("TIME")
+      ->default_str(absl::FormatDuration(options.interval));
+  AddParsed(app, "--collect-grace", options.grace, ParseGrace, "Collect nothing younger than this")
+      ->type_name("TIME")
+      ->default_str(absl::FormatDuration(options.grace));
+  app.add_subcommand("collect", "Make one pass of collection and retention, and print what it did")
+      ->fallthrough()
+      ->callback([&flags] { flags.collect = true; })
+      ->add_flag("--dry-run", flags.dry_run, "Only print what it would do");
 }
 
 CLI::App* AddTokenCommand(CLI::App& app, Caller& caller) {
@@ -215,6 +271,8 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
   AddStorage(app, flags);
   AddWorkers(app, flags.workers);
   AddAccess(app, flags);
+  AddUpstream(app, flags.upstream);
+  AddHousekeeping(app, flags);
   for (CLI::Option* option : app.get_options()) {
     if (option->get_configurable()) option->envname(VariableOf(option->get_lnames()[0]));
   }

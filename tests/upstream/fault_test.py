@@ -245,6 +245,17 @@ def test_a_build_fetched_in_part_is_completed_under_a_new_generation(
     wait_until(lambda: release.inner_frames(daemon) == INNER)
 
 
+def test_a_build_that_passes_the_quota_stores_none_of_its_files(start, server, release):
+    server.offer(release)
+    size = sum(path.stat().st_size for path in (release.debug, release.stripped, release.dwz))
+    daemon = start("--upstream", server.url, "--quota", str(size - 1))
+    result = result_of(daemon, release.id)
+    assert result["status"] == "NOT_FOUND"
+    assert "--quota" in result["message"]
+    assert blobs(daemon) == []
+    assert release.inner_frames(start("--upstream", server.url, "--quota", str(size))) == INNER
+
+
 def test_an_uploaded_build_is_never_asked_for(start, server, releases):
     server.offer(releases[0])
     daemon = start("--upstream", server.url)

@@ -171,7 +171,8 @@ std::vector<perf::Region> SegmentsOver(const perf::Region& region, LiveMaps& liv
   const std::optional<telesym_mapping> mapping = live.At(all[beside].start);
   if (!mapping || mapping->inode != all[beside].inode) return {};
   const Module module = live.Identify(*mapping);
-  if (!module) return {};
+  // A file of the region's own path is the one that Identify has just refused.
+  if (!module || module->path == region.value.image->path) return {};
   const std::span segments(module->segments, module->segment_count);
   const std::optional<uint64_t> bias = LoadBias(segments, all.subspan(first, last - first + 1));
   if (!bias) return {};

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "client/profiler/clock.h"
 #include "client/profiler/mapped_code.h"
 #include "client/profiler/proc.h"
@@ -131,10 +132,13 @@ void Recorder::Examine(const perf::Sample& sample, perf::Region region) {
   if (image.path != perf::kAnonymous) image.id = Identify(task, region);
   if (!image.id.empty()) return;
   const std::vector<perf::Region> parts = FindRemappedCode(task, region);
-  // Processes that were forked from this one share the image, and have yet to find the parts.
-  if (!parts.empty()) region.value.image = std::make_shared<perf::Image>(image);
+  // Processes that were forked from this one share the image, and have yet to find the parts, or
+  // may still be there to be examined when this one is not.
+  const bool own =
+      !parts.empty() || access(absl::StrCat("/proc/", task, "/root").c_str(), F_OK) != 0;
+  if (own) region.value.image = std::make_shared<perf::Image>(image);
   region.value.image->examined = true;
-  if (parts.empty()) return;
+  if (!own) return;
   processes_.Map(sample.pid, region.start, region.end, region.value);
   for (const perf::Region& part : parts) {
     processes_.Map(sample.pid, part.start, part.end, part.value);

@@ -176,6 +176,10 @@ class Reader {
     if (mmap.space == Space::kUser) {
       // The table's [vdso] is that of perf itself, which a 32-bit process does not share.
       if (view.image && mmap.path == "[vdso]") view.image->examined = mmap.end <= UINT32_MAX;
+      // The ID that perf found at the path is that of the file's successor.
+      if (view.image && view.image->id.empty() && view.image->path + " (deleted)" == mmap.path) {
+        view.image->path = std::string(mmap.path);
+      }
       processes_.Map(mmap.pid, mmap.start, mmap.end, std::move(view));
     } else if (mmap.space == Space::kKernel && view.image) {
       // A module's addresses are not offsets in its file. Hidden addresses are recorded as 0.
@@ -207,6 +211,8 @@ class Reader {
     const auto inode = inodes_.find(image.path);
     if (listed->second.empty() || (inode != inodes_.end() && inode->second.varies)) {
       ambiguous_.insert(image.path);
+      // Under its own name, the samples of all those files would vote as one.
+      image.path += " (several files)";
     } else {
       image.id = listed->second;
     }

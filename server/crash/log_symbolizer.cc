@@ -87,7 +87,9 @@ class LogSymbolizer::Part {
     const bool qualified = absl::StrContains(r8::FindThrownClass(logged.value_or(line.text)), '.');
     const bool exception = line.kind == Line::Kind::kException;
     if (!logged) return qualified || exception;
-    return qualified && exception && (frames_may_follow || absl::StrContains(*logged, "[CIRCULAR"));
+    const auto says = [&](absl::string_view word) { return absl::StrContains(*logged, word); };
+    return qualified && exception &&
+           (frames_may_follow || says("Exception") || says("Error") || says("[CIRCULAR"));
   }
 
   // Null for a line of an earlier part.

@@ -113,9 +113,15 @@ class DirectoryStore final : public ObjectStore {
     for (int attempt = 0; place(staged.c_str(), path.c_str()) != 0; ++attempt) {
       if (errno == EEXIST) return absl::AlreadyExistsError(absl::StrCat(key, " exists"));
       if (errno != ENOENT || attempt == 100) return Fault("write", key);
-      std::error_code error;
-      fs::create_directories(path.parent_path(), error);
-      if (error && error.value() != ENOENT) return Fault("write", key, error.value());
+      RETURN_IF_ERROR(CheckPresent());
+      // The root is never made here: it may have gone away since the write began.
+      fs::path folder = root_;
+      for (const fs::path& part : fs::path(key).parent_path()) {
+        folder /= part;
+        if (mkdir(folder.c_str(), 0777) != 0 && errno != EEXIST && errno != ENOENT) {
+          return Fault("write", key);
+        }
+      }
     }
     // Another writer may have made any of these folders, and not yet synced it.
     for (fs::path part = key; !part.empty();) {

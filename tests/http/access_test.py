@@ -248,4 +248,4 @@ def test_a_key_of_another_certificate_stops_the_start(tmp_path, pki):
     flags = ["--tls-cert", pki / "server.pem", "--tls-key", pki / "client.key"]
     flags += ["--store", tmp_path, "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"]
     done = run(TELESYMD, *flags, check=False, timeout=120)
-    assert done.returncode == 1 and "the TLS key is the certificate's" in done.stderr
+    assert done.returncode == 1 and "is not the key of the first certificate" in done.stderr

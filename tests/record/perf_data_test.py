@@ -162,7 +162,8 @@ def test_a_program_that_was_replaced_never_has_its_successors_id(
 ):
     script = 'for p; do cp "$p" new; mv new app; ./app chain; done'
     record(perf, "-g", *flags, "--", "sh", "-c", script, "sh", *(twin.path for twin in twins))
-    messages = daemon.telesym("profile", data, "--no-infer", "-o", out).stderr
-    ids = {frame.id for frame in Profile(out).leaves(str(tmp_path / "app"))}
+    messages = daemon.telesym("profile", data, "-o", out).stderr
+    path = str(tmp_path / "app") + ("" if flags else " (several files)")
+    ids = {frame.id for frame in Profile(out).leaves(path)}
     assert ids == ({twin.id for twin in twins} if flags else {""})
     assert ("named several files" in messages) == (not flags)

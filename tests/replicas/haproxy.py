@@ -18,6 +18,7 @@ class Haproxy(Daemon):
     """To a client it is a daemon."""
 
     def __init__(self, replicas: list[Daemon], folder: Path) -> None:
+        self.variables = {}
         with (
             socket.create_server(("127.0.0.1", 0)) as calls,
             socket.create_server(("127.0.0.1", 0)) as statistics,

@@ -209,7 +209,11 @@ def test_the_disk_cache_is_filled_by_an_upload_and_outlasts_the_daemon(fleet, ap
     again = fleet.start("--disk-cache", cache, via=proxy)
     assert frames(again.leaf(app)) == AT_LEAF
     fetches = proxy.seen("GET", "/blobs/") + proxy.seen("GET", "/indexes/")
-    assert {r.status for r in fetches if "list-type" not in r.path} == {304, 404}
+    # One byte is read to see that a blob is there.
+    whole = [
+        r for r in fetches if "list-type" not in r.path and r.headers.get("range") != "bytes=0-0"
+    ]
+    assert {r.status for r in whole} == {304, 404}
 
     shutil.rmtree(cache)
     assert frames(again.leaf(app)) == AT_LEAF
@@ -239,12 +243,13 @@ def test_a_damaged_index_is_mended_for_every_replica(fleet, app):
     assert "made again" not in later.log
 
 
-def test_a_cold_lookup_takes_three_requests_on_one_connection(fleet, app):
+def test_a_cold_lookup_takes_three_requests_and_keeps_its_connection(fleet, app):
     fleet.start().api.upload(app.path)
     proxy = fleet.proxy()
     replica = fleet.start(via=proxy)
     proxy.requests.clear()
     proxy.connections = 0
     assert frames(replica.leaf(app)) == AT_LEAF
-    assert len(proxy.requests) == 3
-    assert proxy.connections <= 1
+    # The record of use is written in the background, on a connection of its own.
+    assert len([r for r in proxy.requests if "used" not in r.path]) == 3, proxy.requests
+    assert proxy.connections <= 2

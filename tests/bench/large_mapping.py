@@ -4,9 +4,8 @@ import random
 from collections.abc import Iterator
 from pathlib import Path
 
-WORDS = (
-    "view model item user account cache layout state flow request message media player store event"
-).split()
+VOCABULARY = "view model item user account cache layout state flow request message media player"
+WORDS = [*VOCABULARY.split(), "store", "event"]
 HEADER = '# compiler: R8\n# {"id":"com.android.tools.r8.mapping","version":"2.2"}\n'
 SIGNATURE = '      # {"id":"com.android.tools.r8.residualsignature","signature":"(La/b;)V"}'
 SYNTHESIZED = '      # {"id":"com.android.tools.r8.synthesized"}'

@@ -132,7 +132,7 @@ def test_the_reading_is_reported_beside_the_text(daemon, game):
 SHAPES = {
     "logcat": "12-25 10:00:00.123  4400  4400 F DEBUG   :       #00 pc {pc:016x}  {path} ({id})",
     "process": "F( 4400)       #00 pc {pc:016x}  {path} ({id})  (DEBUG)",
-    "studio": "2026-12-25 10:00:00.123 4989-4989 DEBUG  crash_dump64  A    #00 pc {pc:x}  {path} ({id})",
+    "studio": "2026-12-25 10:00:00.123 49-49 DEBUG  crash_dump64  A  #00 pc {pc:x} {path} ({id})",
     "anr": '"main" prio=5 tid=1 Native\n  native: #00 pc {pc:08x}  {path} ({id})',
     "play": "  #00  pc {pc:#018x}  {path} ({id})",
     "crashlytics": "#00 pc {pc:#x} libgame.so ({id})",

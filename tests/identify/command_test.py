@@ -35,6 +35,23 @@ def test_prints_the_winner_the_votes_and_the_frames(shelf):
     assert [a["address"] for a in reply["addresses"]] == offsets
 
 
+def test_a_printed_symbol_or_code_settles_a_tie(shelf):
+    build = shelf.store("-DNUMBER=3")
+    shelf.store("-DNUMBER=7 -DRENAME")
+    offsets, start = offsets_of(build), build.offset(start_of(build, "step0"))
+    symbol = f"{offsets[3]}=step4+{stack_of(build)[3] - start_of(build, 'step4')}"
+    code = f"{start:x}={build.path.read_bytes()[start:][:256].hex()}"
+    assert json.loads(identify(shelf, "--json", *offsets).stdout)["status"] == "AMBIGUOUS"
+    for flags in (["--symbol", symbol], ["--code", code]):
+        assert json.loads(identify(shelf, "--json", *flags, *offsets).stdout)["id"] == build.id
+    for flag, value, cause in [
+        ("--symbol", "10=step4", "NAME+N"),
+        ("--symbol", "10=step4+8", "0x10 is not among"),
+        ("--code", "10=abc", "two digits"),
+    ]:
+        assert cause in identify(shelf, flag, value, *offsets, check=False).stderr
+
+
 def test_the_addresses_may_be_in_any_order(shelf):
     build = shelf.store()
     offsets = offsets_of(build)

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "client/cli/address_parser.h"
 #include "client/cli/address_source.h"
@@ -38,6 +40,36 @@ absl::StatusOr<std::string> ParseArchitecture(const std::string& text) {
                                     "\" is not x86, x86_64, arm, arm64, riscv32 or riscv64");
 }
 
+absl::StatusOr<v1::EvidenceFrame> ParseSymbol(absl::string_view text) {
+  const size_t equals = text.find('=');
+  const size_t plus = text.rfind('+');
+  uint64_t offset = 0;
+  if (plus == text.npos || equals >= plus || !absl::SimpleAtoi(text.substr(plus + 1), &offset)) {
+    return absl::InvalidArgumentError(
+        "write ADDRESS=NAME+N, with N in decimal as a tombstone has it");
+  }
+  ASSIGN_OR_RETURN(const uint64_t address, ParseAddress(text.substr(0, equals)));
+  v1::EvidenceFrame frame;
+  frame.set_address(address);
+  frame.set_symbol(ValidUtf8(text.substr(equals + 1, plus - equals - 1)));
+  frame.set_symbol_offset(offset);
+  return frame;
+}
+
+absl::StatusOr<v1::EvidenceCode> ParseCode(absl::string_view text) {
+  const std::pair<absl::string_view, absl::string_view> parts =
+      absl::StrSplit(text, absl::MaxSplits('=', 1));
+  const absl::string_view hex = parts.second;
+  if (hex.empty() || hex.size() % 2 != 0 || !std::ranges::all_of(hex, absl::ascii_isxdigit)) {
+    return absl::InvalidArgumentError("write ADDRESS=HEX, with two digits for each byte in order");
+  }
+  ASSIGN_OR_RETURN(const uint64_t address, ParseAddress(parts.first));
+  v1::EvidenceCode code;
+  code.set_address(address);
+  code.set_data(absl::HexStringToBytes(hex));
+  return code;
+}
+
 const v1::IdentifiedModule* FindUndecided(const v1::IdentifyModuleResponse& response) {
   const auto found = std::ranges::find_if(response.modules(), [](const v1::IdentifiedModule& m) {
     return m.status() == v1::MODULE_STATUS_PENDING || m.status() == v1::MODULE_STATUS_UNAVAILABLE;
@@ -53,6 +85,9 @@ class Identify final : public Command {
                     "Return addresses in hex; read from standard input if there are none");
     syntax.Option("--input", "KIND", kind_, "file-offset, virtual-address or absolute-address");
     syntax.Option("--arch", "ARCH", architecture_, "Leave out the builds of other architectures");
+    syntax.RepeatedOption("--symbol", "ADDRESS=NAME+N", symbols_,
+                          "What the device printed for one of the addresses");
+    syntax.RepeatedOption("--code", "ADDRESS=HEX", code_, "The bytes that were at an address");
     syntax.Flag("--leaf", leaf_, "The first address is the running instruction's");
     syntax.Flag("--stepped-back", stepped_back_,
                 "The addresses are a tombstone's, inside the calls");
@@ -76,6 +111,12 @@ class Identify final : public Command {
     for (const std::string& name : names) {
       if (name.empty()) return absl::InvalidArgumentError("--name: a name is empty");
       request_.add_modules()->set_name(ValidUtf8(absl::StripAsciiWhitespace(name)));
+    }
+    for (const std::string& text : symbols_) {
+      ASSIGN_OR_RETURN(printed_.emplace_back(), About("--symbol", ParseSymbol(text)));
+    }
+    for (const std::string& text : code_) {
+      ASSIGN_OR_RETURN(*request_.add_code(), About("--code", ParseCode(text)));
     }
     ASSIGN_OR_RETURN(arguments_, ParseAddressArguments(words_));
     return absl::OkStatus();
@@ -117,6 +158,14 @@ class Identify final : public Command {
       frame.set_calls_previous(true);
     }
     if (leaf_ && !addresses_.empty()) stack.mutable_frames(0)->set_role(v1::FRAME_ROLE_EXACT);
+    for (const v1::EvidenceFrame& printed : printed_) {
+      const auto found = std::ranges::find(addresses_, printed.address());
+      if (found == addresses_.end()) {
+        return absl::InvalidArgumentError(absl::StrCat("--symbol: 0x", absl::Hex(printed.address()),
+                                                       " is not among the addresses"));
+      }
+      stack.mutable_frames(found - addresses_.begin())->MergeFrom(printed);
+    }
     return absl::OkStatus();
   }
 
@@ -164,10 +213,13 @@ class Identify final : public Command {
   std::vector<std::string> words_;
   std::string kind_ = "file-offset";
   std::string architecture_;
+  std::vector<std::string> symbols_;
+  std::vector<std::string> code_;
   bool leaf_ = false;
   bool stepped_back_ = false;
   bool json_ = false;
 
+  std::vector<v1::EvidenceFrame> printed_;
   std::vector<uint64_t> arguments_;
   std::vector<uint64_t> addresses_;
   v1::IdentifyModuleRequest request_;

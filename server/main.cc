@@ -74,14 +74,14 @@ void WaitForStop(const sigset_t& signals, Tokens* tokens) {
 
 absl::Status MakeToken(const Flags& flags) {
   ASSIGN_OR_RETURN(const std::string token, AddToken(flags.tokens, *flags.new_token));
-  std::cout << token << std::endl;
+  std::cout << token << '\n' << std::flush;
   return std::cout ? absl::OkStatus() : ErrnoError("cannot print the token");
 }
 
 absl::Status CollectOnce(const Flags& flags) {
   ASSIGN_OR_RETURN(const std::unique_ptr<ObjectStore> store, OpenStore(flags.store));
   RETURN_IF_ERROR(About(flags.store.location, CheckStoreFormat(*store)));
-  const auto print = [](const std::string& line, bool) { std::cout << line << std::endl; };
+  const auto print = [](const std::string& line, bool) { std::cout << line << '\n' << std::flush; };
   return Collect(*store, flags.housekeeping, {ConverterVersion(), flags.dry_run, print});
 }
 

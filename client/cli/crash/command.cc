@@ -66,7 +66,7 @@ class Crash final : public Command {
     const File file(path_ == "-" ? dup(STDIN_FILENO) : open(path_.c_str(), O_RDONLY | O_CLOEXEC));
     if (file.fd() < 0) return ErrnoError(name);
     if (isatty(file.fd()) != 0) Note("Paste the report; Ctrl-D ends.");
-    const absl::Status status = Read(file, client);
+    absl::Status status = Read(file, client);
     if (absl::IsUnavailable(status)) return status;
     RETURN_IF_ERROR(About(name, status));
     if (!any_frames_) Warn(name + " has no stack frames of a form that telesym knows");

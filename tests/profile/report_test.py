@@ -1,6 +1,7 @@
 """`telesym report`, as text, JSON and folded stacks."""
 
 import json
+import os
 import random
 import re
 import socket
@@ -242,7 +243,9 @@ def test_perf_data_whole_and_cut_short(shop):
     program = shop.serve(f"{GCC} -O0", shop.folder / "a.c")
     data, out = shop.folder / "perf.data", shop.folder / "out.pb.gz"
     options = ["-g", "-e", "cpu-clock:u", "-N", "--buildid-mmap", "-o", data]
-    if run("perf", "record", *options, program.path, check=False).returncode != 0:
+    # Each CPU's records are written apart, so on two a cut could lose the program's mapping.
+    one_cpu = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+    if run(*one_cpu, "perf", "record", *options, program.path, check=False).returncode != 0:
         pytest.skip("this machine does not let perf sample")
     shop.daemon.telesym("profile", data, "-o", out)
     ours = costs(shop.daemon.telesym("report", "--json", "--sample-type=samples", data).stdout)

@@ -1,6 +1,7 @@
 """One daemon on S3: its set-up, its disk cache, and servers that misbehave."""
 
 import json
+import re
 import shutil
 from contextlib import ExitStack
 from dataclasses import replace
@@ -250,6 +251,7 @@ def test_a_cold_lookup_takes_three_requests_and_keeps_its_connection(fleet, app)
     proxy.requests.clear()
     proxy.connections = 0
     assert frames(replica.leaf(app)) == AT_LEAF
-    # The record of use is written in the background, on a connection of its own.
-    assert len([r for r in proxy.requests if "used" not in r.path]) == 3, proxy.requests
+    # The records of use are written in the background, on a connection of their own.
+    paths = [r.path for r in proxy.requests if not re.search("used|converters", r.path)]
+    assert len(paths) == 3, "\n".join(paths)
     assert proxy.connections <= 2

@@ -177,7 +177,8 @@ class _Stream:
         self._replies: SimpleQueue[Columns | Exception] = SimpleQueue()
         self._call = stub.SymbolizeStream(iter(self._requests.get, None), metadata=_hint(first))
         self._tables = Tables()
-        threading.Thread(target=self._read, daemon=True).start()
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
 
     def _read(self) -> None:
         try:
@@ -185,7 +186,8 @@ class _Stream:
                 self._replies.put(response.columns)
             self._replies.put(Error(grpc.StatusCode.UNAVAILABLE, "the daemon closed the stream"))
         except Exception as error:
-            self._replies.put(error)
+            # The error is the call itself, which its traceback would keep alive.
+            self._replies.put(error.with_traceback(None))
 
     def send(self, batch: Batch) -> tuple[Columns, Tables]:
         self._requests.put(SymbolizeStreamRequest(modules=batch.modules, options=batch.options()))
@@ -202,3 +204,5 @@ class _Stream:
         self._call.cancel()
         # Lets go of gRPC's thread that waits for requests.
         self._requests.put(None)
+        # Freeing the call takes its lock. At exit, a stopped thread could hold that for ever.
+        self._reader.join()

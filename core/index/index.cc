@@ -15,6 +15,8 @@ namespace {
 namespace format = index_format;
 
 constexpr uint32_t kNoRow = 0xffffffff;
+// How many addresses go through each step of a lookup together.
+constexpr size_t kGroup = 128;
 
 absl::Status Damaged(absl::string_view cause) {
   return absl::DataLossError(absl::StrCat("the index is damaged: ", cause));
@@ -54,6 +56,32 @@ uint32_t CountUpTo(const uint16_t* starts, uint16_t count, uint16_t offset) {
       -((low <= offset) & (kPosition < count)) - ((high <= offset) & (kPosition + 8 < count));
   const auto halves = std::bit_cast<std::array<uint64_t, 2>>(hits);
   return (halves[0] + halves[1]) * 0x0001000100010001 >> 48;
+}
+
+// Walks all the inline chains side by side, a frame at a time, so that their misses overlap.
+void PrefetchChains(std::span<const format::Scope> scopes,
+                    std::span<const format::Function> functions,
+                    std::span<const Location> locations) {
+  // Once so few chains are left, there is nothing to overlap.
+  constexpr size_t kFewChains = 2;
+  std::array<uint32_t, kGroup> chains;
+  size_t count = 0;
+  // No branch depends on a chain's length. A prefetch of a stray address is harmless.
+  const auto prefetch = [](auto table, uint32_t number) {
+    __builtin_prefetch(table.data() + std::min<size_t>(number, table.size()));
+  };
+  const auto follow = [&](uint32_t scope) {
+    prefetch(scopes, scope);
+    chains[count] = scope;
+    count += scope < scopes.size() ? 1 : 0;
+  };
+  for (const Location& location : locations) follow(location.scope);
+  for (int depth = 0; count > kFewChains && depth < kMaxInlineDepth; ++depth) {
+    for (const uint32_t scope : std::span(chains).first(std::exchange(count, 0))) {
+      prefetch(functions, scopes[scope].function);
+      follow(scopes[scope].caller);
+    }
+  }
 }
 
 }  // namespace
@@ -128,7 +156,6 @@ inline uint32_t Index::FindRow(const Probe& probe) const {
 
 void Index::Lookup(std::span<const VirtualAddress> addresses, std::span<Location> locations) const {
   // Each pass over a group asks for the memory that the next pass reads.
-  constexpr size_t kGroup = 64;
   std::array<Probe, kGroup> probes;
   for (size_t base = 0; base < addresses.size(); base += kGroup) {
     const size_t count = std::min(kGroup, addresses.size() - base);
@@ -149,8 +176,8 @@ void Index::Lookup(std::span<const VirtualAddress> addresses, std::span<Location
       Location& location = locations[base + i];
       location =
           group[i].row < rows_.size() ? rows_[group[i].row] : Location{format::kOutOfRange, {}};
-      if (HasFrames(location)) __builtin_prefetch(&scopes_[location.scope]);
     }
+    PrefetchChains(scopes_, functions_, locations.subspan(base, count));
   }
 }
 

@@ -59,6 +59,13 @@ class Index {
     return Resolve(display_strings_, At(display_names_, function));
   }
   absl::string_view FilePath(uint32_t file) const { return Resolve(strings_, At(files_, file)); }
+  // Asks for the memory that FunctionAt and, if `display_name`, DisplayName will read.
+  void PrefetchFunction(uint32_t function, bool display_name) const {
+    if (function < functions_.size()) __builtin_prefetch(&functions_[function]);
+    if (display_name && function < display_names_.size()) {
+      __builtin_prefetch(&display_names_[function]);
+    }
+  }
 
   size_t function_count() const { return functions_.size(); }
   size_t file_count() const { return files_.size(); }

@@ -21,9 +21,9 @@ class Frame {
   // Not sent with `linkage_names_only`.
   absl::string_view function() const { return record().name; }
   absl::string_view linkage_name() const { return record().linkage_name; }
-  absl::string_view file() const { return part_->tables->string(columns().frame_files(index_)); }
-  uint32_t line() const { return columns().frame_lines(index_); }
-  uint32_t column() const { return columns().frame_columns(index_); }
+  absl::string_view file() const { return part_->tables->string(part_->files[index_]); }
+  uint32_t line() const { return part_->lines[index_]; }
+  uint32_t column() const { return part_->columns[index_]; }
   uint32_t declaration_line() const { return record().declaration_line; }
   bool nearest() const { return (record().marks & v1::FUNCTION_MARK_NEAREST) != 0; }
   bool folded() const { return (record().marks & v1::FUNCTION_MARK_FOLDED) != 0; }
@@ -31,9 +31,8 @@ class Frame {
  private:
   friend class Answer;
 
-  const v1::ModuleColumns& columns() const { return part_->columns; }
   const Tables::Function& record() const {
-    return part_->tables->function(columns().frame_functions(index_));
+    return part_->tables->function(part_->functions[index_]);
   }
 
   const Part* part_;
@@ -46,7 +45,7 @@ class Answer {
   Answer(const Part& part, int index) : part_(&part), index_(index) {}
 
   v1::AddressStatus status() const {
-    return static_cast<v1::AddressStatus>(static_cast<uint8_t>(columns().statuses()[index_]));
+    return static_cast<v1::AddressStatus>(part_->statuses[index_]);
   }
 
   // A random-access range of Frame, innermost first. It is empty unless the status is OK.
@@ -58,19 +57,18 @@ class Answer {
   // Of the outermost frame's function; 0 unless the status is OK.
   uint64_t function_start() const { return ok() ? outermost().start : 0; }
   uint32_t function_size() const { return ok() ? outermost().size : 0; }
-  uint32_t function_offset() const { return ok() ? columns().function_offsets(index_) : 0; }
+  uint32_t function_offset() const { return ok() ? part_->function_offsets[index_] : 0; }
 
   // The library of an APK that holds the address, else null. MEMBER_FAILED always has one.
   const v1::MemberResult* member() const {
-    if (columns().members().empty() || columns().members(index_) == 0) return nullptr;
-    return &columns().result().members(columns().members(index_) - 1);
+    if (part_->members.empty() || part_->members[index_] == 0) return nullptr;
+    return &part_->result.members(part_->members[index_] - 1);
   }
 
  private:
-  const v1::ModuleColumns& columns() const { return part_->columns; }
   bool ok() const { return status() == v1::ADDRESS_STATUS_OK; }
-  int frames_start() const { return index_ == 0 ? 0 : columns().frame_ends(index_ - 1); }
-  int frames_end() const { return columns().frame_ends(index_); }
+  int frames_start() const { return index_ == 0 ? 0 : part_->frame_ends[index_ - 1]; }
+  int frames_end() const { return part_->frame_ends[index_]; }
   const Tables::Function& outermost() const { return Frame(*part_, frames_end() - 1).record(); }
 
   const Part* part_;
@@ -85,13 +83,11 @@ class ModuleAnswers {
   explicit ModuleAnswers(std::vector<Part> parts) : parts_(std::move(parts)) {}
 
   // Its `members` are those of all the addresses.
-  const v1::ModuleResult& result() const { return parts_.front().columns.result(); }
+  const v1::ModuleResult& result() const { return parts_.front().result; }
   bool ok() const { return result().status() == v1::MODULE_STATUS_OK; }
 
   // The number of the module's addresses; 0 unless ok().
-  size_t size() const {
-    return ok() ? parts_.back().first + parts_.back().columns.statuses().size() : 0;
-  }
+  size_t size() const { return ok() ? parts_.back().first + parts_.back().statuses.size() : 0; }
 
   // The answer for the module's address at `index`, which must be below size().
   Answer operator[](size_t index) const {

@@ -1,22 +1,33 @@
 #include "client/cpp/columns.h"
 
 #include <algorithm>
+#include <initializer_list>
 #include <utility>
 
 #include "core/base/status_macros.h"
+#include "proto/column.h"
 
 namespace telesym::client {
 namespace {
 
-using Column = google::protobuf::RepeatedField<uint32_t>;
+using Numbers = std::vector<uint32_t>;
 
-bool AllBelow(const Column& numbers, size_t limit) {
-  return std::ranges::all_of(numbers, [limit](uint32_t number) { return number < limit; });
+absl::Status BadWidth() { return MalformedReply("a column has the wrong width"); }
+
+absl::Status UnpackAll(std::initializer_list<std::pair<const v1::Column&, Numbers&>> columns) {
+  for (const auto& [packed, numbers] : columns) {
+    if (!Unpack(packed, numbers)) return BadWidth();
+  }
+  return absl::OkStatus();
+}
+
+bool AllBelow(const Numbers& numbers, size_t limit) {
+  return numbers.empty() || std::ranges::max(numbers) < limit;
 }
 
 template <typename... Columns>
 bool AllOfSize(size_t size, const Columns&... columns) {
-  return (std::cmp_equal(columns.size(), size) && ...);
+  return ((columns.size() == size) && ...);
 }
 
 // Grows as push_back does, but at most once.
@@ -26,17 +37,37 @@ void MakeRoom(std::vector<T>& table, size_t more) {
   if (needed > table.capacity()) table.reserve(std::max(needed, 2 * table.capacity()));
 }
 
-absl::Status CheckMembers(const v1::ModuleColumns& module) {
-  const std::string& statuses = module.statuses();
-  const size_t count = module.result().members_size();
-  const bool numbered = count > 0 || !module.members().empty();
-  if (numbered && !AllOfSize(statuses.size(), module.members())) {
+absl::Status CheckMembers(const Part& part) {
+  const size_t count = part.result.members_size();
+  const bool numbered = count > 0 || !part.members.empty();
+  if (numbered && part.members.size() != part.statuses.size()) {
     return MalformedReply("it does not have one member for each address");
   }
-  if (!AllBelow(module.members(), count + 1)) return MalformedReply("a member was never sent");
-  for (size_t i = 0; (i = statuses.find(v1::ADDRESS_STATUS_MEMBER_FAILED, i)) < statuses.size();
-       ++i) {
-    if (!numbered || module.members(i) == 0) return MalformedReply("a failed member is not named");
+  if (!AllBelow(part.members, count + 1)) return MalformedReply("a member was never sent");
+  for (size_t i = 0; i < part.statuses.size(); ++i) {
+    if (part.statuses[i] == v1::ADDRESS_STATUS_MEMBER_FAILED &&
+        (!numbered || part.members[i] == 0)) {
+      return MalformedReply("a failed member is not named");
+    }
+  }
+  return absl::OkStatus();
+}
+
+// Turns `frame_ends` from counts into ends.
+absl::Status SumAndCheckFrames(Part& part) {
+  uint64_t end = 0;
+  for (size_t i = 0; i < part.statuses.size(); ++i) {
+    if ((part.frame_ends[i] > 0) != (part.statuses[i] == v1::ADDRESS_STATUS_OK)) {
+      return MalformedReply("an address's frames do not fit its status");
+    }
+    part.frame_ends[i] = end += part.frame_ends[i];
+  }
+  if (!AllOfSize(end, part.functions, part.files, part.lines, part.columns)) {
+    return MalformedReply("the frame columns differ in length");
+  }
+  if (!AllBelow(part.functions, part.tables->function_count()) ||
+      !AllBelow(part.files, part.tables->string_count())) {
+    return MalformedReply("a frame's function or file was never sent");
   }
   return absl::OkStatus();
 }
@@ -48,71 +79,72 @@ absl::Status MalformedReply(absl::string_view cause) {
 }
 
 absl::Status Tables::Append(v1::Columns& columns) {
-  RETURN_IF_ERROR(AppendStrings(*columns.mutable_strings()));
+  if (columns.has_strings()) RETURN_IF_ERROR(AppendStrings(*columns.mutable_strings()));
   return AppendFunctions(columns.functions());
 }
 
 absl::Status Tables::AppendStrings(v1::StringColumns& strings) {
-  if (strings.ends().empty()) return absl::OkStatus();
-  const std::string& text = text_.emplace_back(std::move(*strings.mutable_data()));
-  text_size_ += text.size();
-  MakeRoom(strings_, strings.ends_size());
-  uint32_t start = 0;
-  for (const uint32_t end : strings.ends()) {
-    if (end < start || end > text.size()) return MalformedReply("a string ends out of place");
-    strings_.emplace_back(text.data() + start, end - start);
-    start = end;
+  Numbers sizes;
+  if (!Unpack(strings.sizes(), sizes)) return BadWidth();
+  absl::string_view rest = text_.emplace_back(std::move(*strings.mutable_data()));
+  text_size_ += sizeof(std::string) + rest.size();
+  MakeRoom(strings_, sizes.size());
+  for (const uint32_t size : sizes) {
+    if (size > rest.size()) return MalformedReply("a string ends out of place");
+    strings_.push_back(rest.substr(0, size));
+    rest.remove_prefix(size);
   }
   return absl::OkStatus();
 }
 
 absl::Status Tables::AppendFunctions(const v1::FunctionColumns& functions) {
-  const int count = functions.names_size();
-  if (!AllOfSize(count, functions.linkage_names(), functions.starts(), functions.sizes(),
-                 functions.declaration_lines(), functions.marks())) {
+  Numbers names, linkage_names, sizes, lines, marks;
+  RETURN_IF_ERROR(UnpackAll({{functions.names(), names},
+                             {functions.linkage_names(), linkage_names},
+                             {functions.sizes(), sizes},
+                             {functions.declaration_lines(), lines},
+                             {functions.marks(), marks}}));
+  std::vector<uint64_t> starts;
+  if (!Unpack(functions.starts(), starts)) return BadWidth();
+  if (!AllOfSize(names.size(), linkage_names, starts, sizes, lines, marks)) {
     return MalformedReply("the function columns differ in length");
   }
-  if (!AllBelow(functions.names(), strings_.size()) ||
-      !AllBelow(functions.linkage_names(), strings_.size())) {
+  if (!AllBelow(names, strings_.size()) || !AllBelow(linkage_names, strings_.size())) {
     return MalformedReply("a function's name was never sent");
   }
-  MakeRoom(functions_, count);
-  for (int i = 0; i < count; ++i) {
-    functions_.push_back({strings_[functions.names(i)], strings_[functions.linkage_names(i)],
-                          functions.starts(i), functions.sizes(i), functions.declaration_lines(i),
-                          functions.marks(i)});
+  MakeRoom(functions_, names.size());
+  for (size_t i = 0; i < names.size(); ++i) {
+    functions_.push_back(
+        {strings_[names[i]], strings_[linkage_names[i]], starts[i], sizes[i], lines[i], marks[i]});
   }
   return absl::OkStatus();
-}
-
-absl::Status Tables::Check(const v1::ModuleColumns& module, size_t address_count) const {
-  if (module.result().status() != v1::MODULE_STATUS_OK) return absl::OkStatus();
-  if (!AllOfSize(address_count, module.statuses(), module.function_offsets(),
-                 module.frame_ends())) {
-    return MalformedReply("it does not have one answer for each address");
-  }
-  uint32_t start = 0;
-  const char* status = module.statuses().data();
-  for (const uint32_t end : module.frame_ends()) {
-    if (end < start || (end > start) != (*status++ == v1::ADDRESS_STATUS_OK)) {
-      return MalformedReply("an address's frames do not fit its status");
-    }
-    start = end;
-  }
-  if (!AllOfSize(start, module.frame_functions(), module.frame_files(), module.frame_lines(),
-                 module.frame_columns())) {
-    return MalformedReply("the frame columns differ in length");
-  }
-  if (!AllBelow(module.frame_functions(), functions_.size()) ||
-      !AllBelow(module.frame_files(), strings_.size())) {
-    return MalformedReply("a frame's function or file was never sent");
-  }
-  return CheckMembers(module);
 }
 
 size_t Tables::memory_size() const {
   return text_size_ + strings_.size() * sizeof(absl::string_view) +
          functions_.size() * sizeof(Function);
+}
+
+absl::StatusOr<Part> Part::Of(v1::ModuleColumns module, size_t address_count,
+                              std::shared_ptr<const Tables> tables) {
+  Part part;
+  part.result = std::move(*module.mutable_result());
+  part.tables = std::move(tables);
+  if (part.result.status() != v1::MODULE_STATUS_OK) return part;
+  RETURN_IF_ERROR(UnpackAll({{module.statuses(), part.statuses},
+                             {module.function_offsets(), part.function_offsets},
+                             {module.frame_counts(), part.frame_ends},
+                             {module.members(), part.members},
+                             {module.frame_functions(), part.functions},
+                             {module.frame_files(), part.files},
+                             {module.frame_lines(), part.lines},
+                             {module.frame_columns(), part.columns}}));
+  if (!AllOfSize(address_count, part.statuses, part.function_offsets, part.frame_ends)) {
+    return MalformedReply("it does not have one answer for each address");
+  }
+  RETURN_IF_ERROR(SumAndCheckFrames(part));
+  RETURN_IF_ERROR(CheckMembers(part));
+  return part;
 }
 
 }  // namespace telesym::client

@@ -1,4 +1,4 @@
-// Checks a reply's packed columns once, so that they can then be read without checks.
+// Unpacks and checks a reply's columns once, so that they can then be read without checks.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "telesym/v1/symbolizer.pb.h"
 
@@ -32,12 +32,11 @@ class Tables {
   // Takes the strings and functions out of `columns`. After a failure, append no more.
   absl::Status Append(v1::Columns& columns);
 
-  // Fails unless `module` answers `address_count` addresses with numbers that the tables have.
-  absl::Status Check(const v1::ModuleColumns& module, size_t address_count) const;
-
   absl::string_view string(uint32_t number) const { return strings_[number]; }
   const Function& function(uint32_t number) const { return functions_[number]; }
 
+  size_t string_count() const { return strings_.size(); }
+  size_t function_count() const { return functions_.size(); }
   size_t memory_size() const;
 
  private:
@@ -52,9 +51,17 @@ class Tables {
 
 // The checked answers for a module's addresses from `first` on, as one request brought them.
 struct Part {
+  // Fails unless `module` answers `address_count` addresses with numbers that the tables have.
+  static absl::StatusOr<Part> Of(v1::ModuleColumns module, size_t address_count,
+                                 std::shared_ptr<const Tables> tables);
+
   size_t first = 0;
-  v1::ModuleColumns columns;
+  v1::ModuleResult result;
   std::shared_ptr<const Tables> tables;
+  // For each address. Its frames start where those of the address before end.
+  std::vector<uint32_t> statuses, function_offsets, frame_ends, members;
+  // For each frame.
+  std::vector<uint32_t> functions, files, lines, columns;
 };
 
 // The error for a reply that breaks the API's rules.

@@ -35,7 +35,7 @@ struct ModuleState {
 
   bool WorthAskingAgain() const {
     if (!failure) return false;
-    const v1::ModuleStatus status = failure->columns.result().status();
+    const v1::ModuleStatus status = failure->result.status();
     return status == v1::MODULE_STATUS_PENDING || status == v1::MODULE_STATUS_UNAVAILABLE;
   }
 
@@ -133,9 +133,9 @@ class Lookup {
     for (int i = 0; i < request.modules_size(); ++i) {
       ModuleState& module = *queue[i];
       const size_t count = request.modules(i).addresses_size();
-      RETURN_IF_ERROR(reply.tables->Check(reply.modules[i], count));
-      Part part{module.answered, std::move(reply.modules[i]), reply.tables};
-      if (part.columns.result().status() == v1::MODULE_STATUS_OK) {
+      ASSIGN_OR_RETURN(Part part, Part::Of(std::move(reply.modules[i]), count, reply.tables));
+      part.first = module.answered;
+      if (part.result.status() == v1::MODULE_STATUS_OK) {
         module.failure.reset();
         module.parts.push_back(std::move(part));
         module.answered += count;
@@ -156,11 +156,11 @@ class Lookup {
 
 // Completes the first part's list of members. Its own keep their numbers.
 void GatherMembers(std::vector<Part>& parts) {
-  v1::ModuleResult& first = *parts.front().columns.mutable_result();
+  v1::ModuleResult& first = parts.front().result;
   absl::flat_hash_set<uint64_t> offsets;
   for (const v1::MemberResult& member : first.members()) offsets.insert(member.file_offset());
   for (const Part& part : std::span(parts).subspan(1)) {
-    for (const v1::MemberResult& member : part.columns.result().members()) {
+    for (const v1::MemberResult& member : part.result.members()) {
       if (offsets.insert(member.file_offset()).second) *first.add_members() = member;
     }
   }

@@ -12,7 +12,7 @@ namespace {
 // The daemon should reset a stream's tables well before this. If not, a new stream does.
 constexpr size_t kMaxTablesSize = size_t{512} << 20;
 
-absl::StatusOr<Reply> Unpack(v1::Columns& columns, const std::shared_ptr<Tables>& tables) {
+absl::StatusOr<Reply> TakeReply(v1::Columns& columns, const std::shared_ptr<Tables>& tables) {
   RETURN_IF_ERROR(tables->Append(columns));
   return Reply{std::move(*columns.mutable_modules()), tables};
 }
@@ -34,7 +34,7 @@ absl::StatusOr<Reply> Session::SendAlone(const Batch& batch) {
   v1::SymbolizeColumnsResponse response;
   RETURN_IF_ERROR(connection_->Call("SymbolizerService/SymbolizeColumns", batch.request, response,
                                     batch.deadline));
-  return Unpack(*response.mutable_columns(), std::make_shared<Tables>());
+  return TakeReply(*response.mutable_columns(), std::make_shared<Tables>());
 }
 
 absl::StatusOr<Reply> Session::SendOnStream(const Batch& batch) {
@@ -42,7 +42,7 @@ absl::StatusOr<Reply> Session::SendOnStream(const Batch& batch) {
   RETURN_IF_ERROR(connection_->Retry(batch.deadline, [&] { return TryStream(batch, response); }));
   // Earlier answers may still hold the old tables.
   if (!tables_ || response.columns().reset_tables()) tables_ = std::make_shared<Tables>();
-  absl::StatusOr<Reply> reply = Unpack(*response.mutable_columns(), tables_);
+  absl::StatusOr<Reply> reply = TakeReply(*response.mutable_columns(), tables_);
   if (!reply.ok() || tables_->memory_size() > kMaxTablesSize) stream_.reset();
   return reply;
 }

@@ -1,8 +1,10 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "client/cpp/fake_daemon.h"
+#include "proto/column.h"
 
 namespace telesym::client {
 namespace {
@@ -16,6 +18,8 @@ v1::Module Module(const std::string& id, uint32_t count) {
   for (uint32_t address = 0; address < count; ++address) module.add_addresses(address);
   return module;
 }
+
+void Set(v1::Column* column, const std::vector<uint32_t>& numbers) { Pack(numbers, *column); }
 
 // Answers each address with one frame, whose line is the address. Each reply adds a function that
 // is named for the reply's number, as the frame's file is.
@@ -33,16 +37,17 @@ class SymbolizeTest : public testing::Test {
     v1::Columns& columns = *response.mutable_columns();
     const uint32_t function = always_reset_ ? 0 : turn;
     columns.set_reset_tables(function == 0);
-    if (function == 0) columns.mutable_strings()->add_ends(0);
     columns.mutable_strings()->set_data(absl::StrCat("reply", log_.size()));
-    columns.mutable_strings()->add_ends(columns.strings().data().size());
+    const uint32_t size = columns.strings().data().size();
+    Set(columns.mutable_strings()->mutable_sizes(),
+        function == 0 ? std::vector{0U, size} : std::vector{size});
     v1::FunctionColumns& functions = *columns.mutable_functions();
-    functions.add_names(0);
-    functions.add_linkage_names(function + 1);
-    functions.add_starts(0x1000);
-    functions.add_sizes(0x20);
-    functions.add_declaration_lines(7);
-    functions.add_marks(v1::FUNCTION_MARK_FOLDED);
+    Set(functions.mutable_names(), {0});
+    Set(functions.mutable_linkage_names(), {function + 1});
+    Set(functions.mutable_starts(), {0x1000});
+    Set(functions.mutable_sizes(), {0x20});
+    Set(functions.mutable_declaration_lines(), {7});
+    Set(functions.mutable_marks(), {v1::FUNCTION_MARK_FOLDED});
     for (const v1::Module& module : request.modules()) {
       Fill(module, function, *columns.add_modules());
     }
@@ -52,15 +57,14 @@ class SymbolizeTest : public testing::Test {
 
   static void Fill(const v1::Module& module, uint32_t function, v1::ModuleColumns& out) {
     out.mutable_result()->set_status(v1::MODULE_STATUS_OK);
-    for (const uint64_t address : module.addresses()) {
-      out.mutable_statuses()->push_back(v1::ADDRESS_STATUS_OK);
-      out.add_function_offsets(3);
-      out.add_frame_functions(function);
-      out.add_frame_files(function + 1);
-      out.add_frame_lines(address);
-      out.add_frame_columns(5);
-      out.add_frame_ends(out.frame_lines_size());
-    }
+    const auto each = [&](uint32_t number) { return std::vector(module.addresses_size(), number); };
+    Set(out.mutable_statuses(), each(v1::ADDRESS_STATUS_OK));
+    Set(out.mutable_function_offsets(), each(3));
+    Set(out.mutable_frame_counts(), each(1));
+    Set(out.mutable_frame_functions(), each(function));
+    Set(out.mutable_frame_files(), each(function + 1));
+    Set(out.mutable_frame_lines(), {module.addresses().begin(), module.addresses().end()});
+    Set(out.mutable_frame_columns(), each(5));
   }
 
   static void SetStatus(v1::Columns& columns, int module, v1::ModuleStatus status) {
@@ -102,6 +106,23 @@ TEST_F(SymbolizeTest, OneBatchIsOneUnaryCall) {
             std::tuple("", "reply1", "reply1"));
   EXPECT_EQ(std::tuple(frame.column(), frame.declaration_line(), frame.nearest(), frame.folded()),
             std::tuple(5U, 7U, false, true));
+}
+
+TEST(ColumnTest, NumbersTakeTheLeastWidthThatHoldsThemAll) {
+  const auto packed = [](uint64_t largest) {
+    v1::Column column;
+    Pack(std::vector<uint64_t>{1, largest}, column);
+    std::vector<uint64_t> numbers;
+    EXPECT_TRUE(Unpack(column, numbers));
+    EXPECT_THAT(numbers, ElementsAre(1, largest));
+    return absl::StrCat(column.width(), ":", absl::BytesToHexString(column.data()));
+  };
+  EXPECT_EQ(packed(0xff), "1:01ff");
+  EXPECT_EQ(packed(0x100), "2:01000001");
+  EXPECT_EQ(packed(0xffff), "2:0100ffff");
+  EXPECT_EQ(packed(0x10000), "4:0100000000000100");
+  EXPECT_EQ(packed(0xffffffff), "4:01000000ffffffff");
+  EXPECT_EQ(packed(0x100000000), "8:01000000000000000000000001000000");
 }
 
 TEST_F(SymbolizeTest, NoModulesNeedNoCall) {
@@ -218,8 +239,7 @@ TEST_F(SymbolizeTest, EachBatchNumbersItsOwnMembers) {
   tamper_ = [this](int, v1::Columns& columns) {
     v1::ModuleColumns& module = *columns.mutable_modules(0);
     module.mutable_result()->add_members()->set_file_offset(log_.size() == 1 ? 100 : 200);
-    module.add_members(1);
-    module.add_members(0);
+    Set(module.mutable_members(), {1, 0});
     return absl::OkStatus();
   };
   v1::Module module = Module("a", 6);
@@ -238,30 +258,36 @@ TEST_F(SymbolizeTest, MalformedColumnsAreRefused) {
       [](C& c) { c.clear_modules(); },
       [](C& c) { c.add_modules(); },
       [](C& c) { c.clear_strings(); },
-      [](C& c) { c.mutable_strings()->add_ends(1000); },
-      [](C& c) { c.mutable_strings()->add_ends(1); },
-      [](C& c) { c.mutable_functions()->set_names(0, 2); },
-      [](C& c) { c.mutable_functions()->set_linkage_names(0, UINT32_MAX); },
+      [](C& c) { Set(c.mutable_strings()->mutable_sizes(), {0, 1000}); },
+      [](C& c) { Set(c.mutable_strings()->mutable_sizes(), {0, 6, 1}); },
+      [](C& c) { c.mutable_strings()->mutable_sizes()->set_width(3); },
+      [](C& c) { Set(c.mutable_functions()->mutable_names(), {2}); },
+      [](C& c) { Set(c.mutable_functions()->mutable_linkage_names(), {UINT32_MAX}); },
       [](C& c) { c.mutable_functions()->clear_marks(); },
-      [](C& c) { c.mutable_modules(0)->mutable_statuses()->pop_back(); },
-      [](C& c) { c.mutable_modules(0)->mutable_statuses()->back() = v1::ADDRESS_STATUS_NO_SYMBOL; },
+      [](C& c) { c.mutable_functions()->mutable_starts()->mutable_data()->push_back(0); },
+      [](C& c) { Set(c.mutable_modules(0)->mutable_statuses(), {1}); },
+      [](C& c) { Set(c.mutable_modules(0)->mutable_statuses(), {1, 2}); },
       [](C& c) { c.mutable_modules(0)->clear_function_offsets(); },
-      [](C& c) { c.mutable_modules(0)->set_frame_ends(0, 0); },
-      [](C& c) { c.mutable_modules(0)->set_frame_ends(0, 3); },
-      [](C& c) { c.mutable_modules(0)->set_frame_ends(1, UINT32_MAX); },
-      [](C& c) { c.mutable_modules(0)->set_frame_functions(1, 1); },
-      [](C& c) { c.mutable_modules(0)->set_frame_files(1, 2); },
+      [](C& c) { Set(c.mutable_modules(0)->mutable_frame_counts(), {0, 2}); },
+      [](C& c) { Set(c.mutable_modules(0)->mutable_frame_counts(), {2, 1}); },
+      [](C& c) { Set(c.mutable_modules(0)->mutable_frame_counts(), {3, UINT32_MAX}); },
+      [](C& c) { Set(c.mutable_modules(0)->mutable_frame_functions(), {0, 1}); },
+      [](C& c) { Set(c.mutable_modules(0)->mutable_frame_files(), {1, 2}); },
+      [](C& c) { c.mutable_modules(0)->mutable_frame_lines()->clear_width(); },
+      [](C& c) {
+        Pack(std::vector<uint64_t>(2, UINT64_MAX), *c.mutable_modules(0)->mutable_frame_lines());
+      },
       [](C& c) { c.mutable_modules(0)->clear_frame_columns(); },
       [](C& c) { c.mutable_modules(0)->mutable_result()->add_members(); },
-      [](C& c) { c.mutable_modules(0)->add_members(0); },
-      [](C& c) { c.mutable_modules(0)->mutable_members()->Resize(2, 1); },
+      [](C& c) { Set(c.mutable_modules(0)->mutable_members(), {0}); },
+      [](C& c) { Set(c.mutable_modules(0)->mutable_members(), {1, 1}); },
       [](C& c) {
         v1::ModuleColumns& module = *c.mutable_modules(0);
         module.Clear();
         module.mutable_result()->set_status(v1::MODULE_STATUS_OK);
-        module.mutable_statuses()->assign(2, v1::ADDRESS_STATUS_MEMBER_FAILED);
-        module.mutable_function_offsets()->Resize(2, 0);
-        module.mutable_frame_ends()->Resize(2, 0);
+        Set(module.mutable_statuses(), std::vector<uint32_t>(2, v1::ADDRESS_STATUS_MEMBER_FAILED));
+        Set(module.mutable_function_offsets(), {0, 0});
+        Set(module.mutable_frame_counts(), {0, 0});
       },
   };
   for (size_t i = 0; i < faults.size(); ++i) {

@@ -83,11 +83,12 @@ func (p *progress) record(t *tables, columns *telesymv1.ModuleColumns, addressCo
 		p.failure = result
 		return nil
 	}
-	if err := t.check(columns, addressCount); err != nil {
+	checked, err := t.checked(columns, addressCount)
+	if err != nil {
 		return err
 	}
 	p.failure = nil
-	p.answers = t.appendAnswers(slices.Grow(p.answers, len(p.addresses)-len(p.answers)), columns)
+	p.answers = t.appendAnswers(slices.Grow(p.answers, len(p.addresses)-len(p.answers)), checked)
 	if p.result == nil {
 		p.result = result
 		return nil

@@ -7,6 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "server/rpc/module_lookup.h"
+#include "server/rpc/renumbering.h"
 
 namespace telesym {
 
@@ -21,19 +22,18 @@ class ColumnWriter {
   struct Sent {
     // An idle stream must not keep an evicted build open.
     std::weak_ptr<const OpenBuild> build;
+    Renumbering files;
+    Renumbering functions;
+    // An index holds each string once, so its address identifies it.
     absl::flat_hash_map<const char*, uint32_t> strings;
-    absl::flat_hash_map<uint32_t, uint32_t> files;
-    absl::flat_hash_map<uint32_t, uint32_t> functions;
   };
-  class GroupWriter;
-
-  void WriteGroup(const ModuleLookup::Group& group, v1::Columns& columns, v1::ModuleColumns& out);
+  class Reply;
 
   bool with_names_ = false;
   absl::flat_hash_map<const OpenBuild*, Sent> sent_;
   uint32_t string_count_ = 0;
   std::vector<uint64_t> function_starts_;
-  uint64_t table_size_ = 0;  // Roughly, in the reader's memory.
+  uint64_t table_size_ = 0;  // Roughly, in the reader's memory and ours.
 };
 
 }  // namespace telesym

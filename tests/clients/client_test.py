@@ -15,6 +15,7 @@ from tests.apk.apks import build_apk, build_library
 from tests.cli.subject import AT_CALL, AT_LEAF, LEAF, Program
 from tests.clients.drivers import Failure, module
 from tests.clients.tap import Tap, stub_for
+from tests.support.columns import fill, numbers
 from tests.support.daemon import Daemon, run
 
 UNKNOWN = "ab" * 20
@@ -111,8 +112,8 @@ def test_an_apks_members_are_gathered_over_batches(connect, daemon, nested, apk)
 
 def test_marks_are_read_and_unknown_values_pass(connect, tap, one):
     def mark(columns, _):
-        columns.functions.marks[:] = [marks] * len(columns.functions.marks)
-        columns.modules[1].statuses = b"\xf0"
+        fill(columns.functions.marks, [marks] * len(numbers(columns.functions.marks)))
+        fill(columns.modules[1].statuses, [0xF0])
         columns.modules[2].result.status = 99
 
     ask, tap.spoil = connect(tap.address), mark
@@ -151,8 +152,9 @@ def test_more_addresses_than_a_request_takes(connect, tap, one):
 @pytest.mark.parametrize("own_channel", [False, True])
 def test_replies_past_grpcs_default_limit(connect, tap, nested, one, session, own_channel):
     def inflate(columns, _):
-        columns.strings.data += bytes(3 << 20) * len(columns.modules)
-        columns.strings.ends.append(len(columns.strings.data))
+        size = (3 << 20) * len(columns.modules)
+        columns.strings.data += bytes(size)
+        fill(columns.strings.sizes, [*numbers(columns.strings.sizes), size])
 
     tap.spoil, tap.reset_tables = inflate, True
     ask = connect(tap.address, session=session, own_channel=own_channel)
@@ -250,15 +252,12 @@ def test_a_late_reply_is_never_taken_for_the_next(connect, tap, nested, code, on
 def damages():
     """Ways to spoil the reply for `one`, with the cause that each must be refused for."""
 
-    def put(path, value):
+    def put(path, value, width=4):
         def spoil(columns):
             part, name = path.split(".")
             owner = columns.modules[0] if part == "module" else getattr(columns, part)
-            if isinstance(value, bytes):
-                setattr(owner, name, value)
-            else:
-                column = getattr(owner, name)
-                column[:] = value(list(column)) if callable(value) else value
+            column = getattr(owner, name)
+            fill(column, value(numbers(column)) if callable(value) else value, width)
 
         return spoil
 
@@ -269,22 +268,26 @@ def damages():
         return [0xFFFFFFFF] * len(column)
 
     def longer(column):
-        return [*column, 0]
+        return [*column, 1]
 
     yield "one result for each module", lambda columns: columns.Clear()
     yield "one result for each module", lambda columns: columns.modules.add()
     yield "one result for each module", lambda columns: columns.modules[0].ClearField("result")
     for change in (beyond, longer):
-        yield "a string ends out of place", put("strings.ends", change)
+        yield "a string ends out of place", put("strings.sizes", change)
     for name in ("names", "linkage_names", "starts", "sizes", "declaration_lines", "marks"):
         yield "function columns differ", put(f"functions.{name}", [])
     for name in ("names", "linkage_names"):
         yield "name was never sent", put(f"functions.{name}", beyond)
-    for name, empty in (("statuses", b""), ("function_offsets", []), ("frame_ends", [])):
-        yield "one answer for each address", put(f"module.{name}", empty)
-    yield "do not fit its status", put("module.statuses", b"\2")
-    yield "do not fit its status", put("module.frame_ends", [0])
-    yield "frame columns differ", put("module.frame_ends", beyond)
+    for path, width in (("strings.sizes", 3), ("functions.starts", 16), ("module.frame_lines", 8)):
+        yield "the wrong width", put(path, list, width)
+    yield "the wrong width", lambda columns: setattr(columns.modules[0].statuses, "width", 0)
+    yield "the wrong width", lambda columns: setattr(columns.modules[0].statuses, "width", 2)
+    for name in ("statuses", "function_offsets", "frame_counts"):
+        yield "one answer for each address", put(f"module.{name}", [])
+    yield "do not fit its status", put("module.statuses", [2])
+    yield "do not fit its status", put("module.frame_counts", [0])
+    yield "frame columns differ", put("module.frame_counts", beyond)
     for name in ("functions", "files", "lines", "columns"):
         yield "frame columns differ", put(f"module.frame_{name}", longer)
     for name in ("functions", "files"):
@@ -293,7 +296,10 @@ def damages():
     yield "a member was never sent", with_member(put("module.members", [2]))
     yield "one member for each address", with_member(put("module.members", []))
     nameless = pb.ModuleColumns(
-        result={"status": OK}, statuses=b"\5", function_offsets=[0], frame_ends=[0]
+        result={"status": OK},
+        statuses=pb.Column(data=b"\5", width=1),
+        function_offsets=pb.Column(data=b"\0", width=1),
+        frame_counts=pb.Column(data=b"\0", width=1),
     )
     yield "failed member is not named", lambda columns: columns.modules[0].CopyFrom(nameless)
 

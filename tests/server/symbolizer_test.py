@@ -1,7 +1,9 @@
 """SymbolizerService: the encodings, the address kinds, the statuses and the limits."""
 
+import io
 import json
 import os
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -9,6 +11,7 @@ import pytest
 from tests.cli.subject import AT_CALL, AT_LEAF, LEAF, Program, frames
 from tests.oracle import llvm
 from tests.support.api import as_dict, module
+from tests.support.columns import numbers
 from tests.support.daemon import run
 
 STATUSES = {1: "OK", 2: "NO_SYMBOL", 3: "OUT_OF_RANGE"}
@@ -20,55 +23,52 @@ class ColumnReader:
     def read(self, columns):
         if columns.reset_tables:
             self.strings, self.functions = [], []
-        ends = list(columns.strings.ends)
-        pairs = zip([0, *ends], ends, strict=False)
-        self.strings += [columns.strings.data[start:end].decode() for start, end in pairs]
+        text = io.BytesIO(columns.strings.data)
+        self.strings += [text.read(size).decode() for size in numbers(columns.strings.sizes)]
         new = columns.functions
-        self.functions += zip(
-            *(
-                new.names,
-                new.linkage_names,
-                new.starts,
-                new.sizes,
-                new.declaration_lines,
-                new.marks,
-            ),
-            strict=True,
+        self.functions += rows(
+            new.names, new.linkage_names, new.starts, new.sizes, new.declaration_lines, new.marks
         )
         return [
-            {
-                "result": as_dict(answers.result),
-                "addresses": [self.address(answers, i) for i in range(len(answers.statuses))],
-            }
+            {"result": as_dict(answers.result), "addresses": list(self.addresses(answers))}
             for answers in columns.modules
         ]
 
-    def address(self, answers, index):
-        found, start, size = [], 0, 0
-        for frame in range(
-            answers.frame_ends[index - 1] if index else 0, answers.frame_ends[index]
+    def addresses(self, answers):
+        remaining = rows(
+            answers.frame_functions, answers.frame_files, answers.frame_lines, answers.frame_columns
+        )
+        members = iter(numbers(answers.members))
+        for status, count, offset in rows(
+            answers.statuses, answers.frame_counts, answers.function_offsets
         ):
-            name, linkage, start, size, line, marks = self.functions[answers.frame_functions[frame]]
-            found.append(
-                {
-                    "function": self.strings[name],
-                    "linkage_name": self.strings[linkage],
-                    "file": self.strings[answers.frame_files[frame]],
-                    "line": answers.frame_lines[frame],
-                    "column": answers.frame_columns[frame],
-                    "declaration_line": line,
-                    "nearest": bool(marks & 1),
-                    "folded": bool(marks & 2),
-                }
-            )
-        return {
-            "member": answers.members[index] if answers.members else 0,
-            "status": f"ADDRESS_STATUS_{STATUSES[answers.statuses[index]]}",
-            "frames": found,
-            "function_start": str(start),
-            "function_size": size,
-            "function_offset": answers.function_offsets[index],
-        }
+            found, start, size = [], 0, 0
+            for function, file, line, column in islice(remaining, count):
+                name, linkage, start, size, declared, marks = self.functions[function]
+                found.append(
+                    {
+                        "function": self.strings[name],
+                        "linkage_name": self.strings[linkage],
+                        "file": self.strings[file],
+                        "line": line,
+                        "column": column,
+                        "declaration_line": declared,
+                        "nearest": bool(marks & 1),
+                        "folded": bool(marks & 2),
+                    }
+                )
+            yield {
+                "member": next(members, 0),
+                "status": f"ADDRESS_STATUS_{STATUSES[status]}",
+                "frames": found,
+                "function_start": str(start),
+                "function_size": size,
+                "function_offset": offset,
+            }
+
+
+def rows(*columns):
+    return zip(*map(numbers, columns), strict=True)
 
 
 def sample(program, count, seed=1):
@@ -108,7 +108,7 @@ def test_a_stream_sends_each_string_once(api, libc):
     reader = ColumnReader()
     assert reader.read(first.columns) == reader.read(second.columns)
     assert len(set(reader.strings)) == len(reader.strings) > 500
-    assert not second.columns.strings.ends and not second.columns.functions.names
+    assert not second.columns.HasField("strings") and not second.columns.HasField("functions")
 
 
 def test_every_address_kind_finds_the_same_frames(api, pie):
@@ -209,7 +209,7 @@ def test_requests_past_a_limit_are_refused(api, libc, fails):
     with fails("RESOURCE_EXHAUSTED", "64 MiB"):
         api.call("Symbolize", modules=most)
     columns = api.method("SymbolizeColumns")({"modules": most}).columns
-    assert len(columns.modules[0].statuses) == 1_000_000
+    assert len(numbers(columns.modules[0].statuses)) == 1_000_000
 
 
 @pytest.mark.skipif(not os.environ.get("GRPCURL"), reason="grpcurl is not installed")

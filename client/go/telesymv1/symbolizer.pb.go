@@ -838,20 +838,76 @@ func (x *Columns) GetModules() []*ModuleColumns {
 	return nil
 }
 
+// A run of unsigned numbers of one width, which is the least that holds them all.
+// An unset column is empty.
+type Column struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The numbers, end to end, each little-endian.
+	Data []byte `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	// The bytes in a number: 1, 2 or 4, or in FunctionColumns.starts also 8.
+	Width         uint32 `protobuf:"varint,2,opt,name=width,proto3" json:"width,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Column) Reset() {
+	*x = Column{}
+	mi := &file_telesym_v1_symbolizer_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Column) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Column) ProtoMessage() {}
+
+func (x *Column) ProtoReflect() protoreflect.Message {
+	mi := &file_telesym_v1_symbolizer_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Column.ProtoReflect.Descriptor instead.
+func (*Column) Descriptor() ([]byte, []int) {
+	return file_telesym_v1_symbolizer_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Column) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *Column) GetWidth() uint32 {
+	if x != nil {
+		return x.Width
+	}
+	return 0
+}
+
 // A run of strings.
 type StringColumns struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The strings, end to end, as the files have them: nearly always UTF-8.
 	Data []byte `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
-	// Where each string ends in `data`. It starts where the one before ends.
-	Ends          []uint32 `protobuf:"fixed32,2,rep,packed,name=ends,proto3" json:"ends,omitempty"`
+	// The size in bytes of each.
+	Sizes         *Column `protobuf:"bytes,2,opt,name=sizes,proto3" json:"sizes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StringColumns) Reset() {
 	*x = StringColumns{}
-	mi := &file_telesym_v1_symbolizer_proto_msgTypes[11]
+	mi := &file_telesym_v1_symbolizer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -863,7 +919,7 @@ func (x *StringColumns) String() string {
 func (*StringColumns) ProtoMessage() {}
 
 func (x *StringColumns) ProtoReflect() protoreflect.Message {
-	mi := &file_telesym_v1_symbolizer_proto_msgTypes[11]
+	mi := &file_telesym_v1_symbolizer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -876,7 +932,7 @@ func (x *StringColumns) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StringColumns.ProtoReflect.Descriptor instead.
 func (*StringColumns) Descriptor() ([]byte, []int) {
-	return file_telesym_v1_symbolizer_proto_rawDescGZIP(), []int{11}
+	return file_telesym_v1_symbolizer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *StringColumns) GetData() []byte {
@@ -886,9 +942,9 @@ func (x *StringColumns) GetData() []byte {
 	return nil
 }
 
-func (x *StringColumns) GetEnds() []uint32 {
+func (x *StringColumns) GetSizes() *Column {
 	if x != nil {
-		return x.Ends
+		return x.Sizes
 	}
 	return nil
 }
@@ -898,24 +954,24 @@ func (x *StringColumns) GetEnds() []uint32 {
 type FunctionColumns struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// String numbers of the names for people.
-	Names []uint32 `protobuf:"fixed32,1,rep,packed,name=names,proto3" json:"names,omitempty"`
+	Names *Column `protobuf:"bytes,1,opt,name=names,proto3" json:"names,omitempty"`
 	// String numbers of the linkage names.
-	LinkageNames []uint32 `protobuf:"fixed32,2,rep,packed,name=linkage_names,json=linkageNames,proto3" json:"linkage_names,omitempty"`
+	LinkageNames *Column `protobuf:"bytes,2,opt,name=linkage_names,json=linkageNames,proto3" json:"linkage_names,omitempty"`
 	// Start addresses; 0 for an inlined function.
-	Starts []uint64 `protobuf:"fixed64,3,rep,packed,name=starts,proto3" json:"starts,omitempty"`
+	Starts *Column `protobuf:"bytes,3,opt,name=starts,proto3" json:"starts,omitempty"`
 	// Sizes; 0 for an inlined function.
-	Sizes []uint32 `protobuf:"fixed32,4,rep,packed,name=sizes,proto3" json:"sizes,omitempty"`
+	Sizes *Column `protobuf:"bytes,4,opt,name=sizes,proto3" json:"sizes,omitempty"`
 	// Declaration lines.
-	DeclarationLines []uint32 `protobuf:"fixed32,5,rep,packed,name=declaration_lines,json=declarationLines,proto3" json:"declaration_lines,omitempty"`
+	DeclarationLines *Column `protobuf:"bytes,5,opt,name=declaration_lines,json=declarationLines,proto3" json:"declaration_lines,omitempty"`
 	// Sums of FunctionMark values. Ignore bits that you do not know.
-	Marks         []uint32 `protobuf:"fixed32,6,rep,packed,name=marks,proto3" json:"marks,omitempty"`
+	Marks         *Column `protobuf:"bytes,6,opt,name=marks,proto3" json:"marks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FunctionColumns) Reset() {
 	*x = FunctionColumns{}
-	mi := &file_telesym_v1_symbolizer_proto_msgTypes[12]
+	mi := &file_telesym_v1_symbolizer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -927,7 +983,7 @@ func (x *FunctionColumns) String() string {
 func (*FunctionColumns) ProtoMessage() {}
 
 func (x *FunctionColumns) ProtoReflect() protoreflect.Message {
-	mi := &file_telesym_v1_symbolizer_proto_msgTypes[12]
+	mi := &file_telesym_v1_symbolizer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -940,45 +996,45 @@ func (x *FunctionColumns) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FunctionColumns.ProtoReflect.Descriptor instead.
 func (*FunctionColumns) Descriptor() ([]byte, []int) {
-	return file_telesym_v1_symbolizer_proto_rawDescGZIP(), []int{12}
+	return file_telesym_v1_symbolizer_proto_rawDescGZIP(), []int{13}
 }
 
-func (x *FunctionColumns) GetNames() []uint32 {
+func (x *FunctionColumns) GetNames() *Column {
 	if x != nil {
 		return x.Names
 	}
 	return nil
 }
 
-func (x *FunctionColumns) GetLinkageNames() []uint32 {
+func (x *FunctionColumns) GetLinkageNames() *Column {
 	if x != nil {
 		return x.LinkageNames
 	}
 	return nil
 }
 
-func (x *FunctionColumns) GetStarts() []uint64 {
+func (x *FunctionColumns) GetStarts() *Column {
 	if x != nil {
 		return x.Starts
 	}
 	return nil
 }
 
-func (x *FunctionColumns) GetSizes() []uint32 {
+func (x *FunctionColumns) GetSizes() *Column {
 	if x != nil {
 		return x.Sizes
 	}
 	return nil
 }
 
-func (x *FunctionColumns) GetDeclarationLines() []uint32 {
+func (x *FunctionColumns) GetDeclarationLines() *Column {
 	if x != nil {
 		return x.DeclarationLines
 	}
 	return nil
 }
 
-func (x *FunctionColumns) GetMarks() []uint32 {
+func (x *FunctionColumns) GetMarks() *Column {
 	if x != nil {
 		return x.Marks
 	}
@@ -990,30 +1046,30 @@ type ModuleColumns struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// How the module's lookup went.
 	Result *ModuleResult `protobuf:"bytes,1,opt,name=result,proto3" json:"result,omitempty"`
-	// For each address, one byte: its AddressStatus.
-	Statuses []byte `protobuf:"bytes,2,opt,name=statuses,proto3" json:"statuses,omitempty"`
+	// For each address, its AddressStatus.
+	Statuses *Column `protobuf:"bytes,2,opt,name=statuses,proto3" json:"statuses,omitempty"`
 	// For each address, as SymbolizedAddress.function_offset.
-	FunctionOffsets []uint32 `protobuf:"fixed32,3,rep,packed,name=function_offsets,json=functionOffsets,proto3" json:"function_offsets,omitempty"`
-	// For each address, where its frames end in the frame columns. They start
-	// where those of the address before end, and go innermost first.
-	FrameEnds []uint32 `protobuf:"fixed32,4,rep,packed,name=frame_ends,json=frameEnds,proto3" json:"frame_ends,omitempty"`
+	FunctionOffsets *Column `protobuf:"bytes,3,opt,name=function_offsets,json=functionOffsets,proto3" json:"function_offsets,omitempty"`
+	// For each address, how many frames it has. In the frame columns they follow
+	// those of the address before, innermost first.
+	FrameCounts *Column `protobuf:"bytes,4,opt,name=frame_counts,json=frameCounts,proto3" json:"frame_counts,omitempty"`
 	// For each frame, its function's number.
-	FrameFunctions []uint32 `protobuf:"fixed32,5,rep,packed,name=frame_functions,json=frameFunctions,proto3" json:"frame_functions,omitempty"`
+	FrameFunctions *Column `protobuf:"bytes,5,opt,name=frame_functions,json=frameFunctions,proto3" json:"frame_functions,omitempty"`
 	// For each frame, its file's string number.
-	FrameFiles []uint32 `protobuf:"fixed32,6,rep,packed,name=frame_files,json=frameFiles,proto3" json:"frame_files,omitempty"`
+	FrameFiles *Column `protobuf:"bytes,6,opt,name=frame_files,json=frameFiles,proto3" json:"frame_files,omitempty"`
 	// For each frame, its line.
-	FrameLines []uint32 `protobuf:"fixed32,7,rep,packed,name=frame_lines,json=frameLines,proto3" json:"frame_lines,omitempty"`
+	FrameLines *Column `protobuf:"bytes,7,opt,name=frame_lines,json=frameLines,proto3" json:"frame_lines,omitempty"`
 	// For each frame, its column.
-	FrameColumns []uint32 `protobuf:"fixed32,8,rep,packed,name=frame_columns,json=frameColumns,proto3" json:"frame_columns,omitempty"`
+	FrameColumns *Column `protobuf:"bytes,8,opt,name=frame_columns,json=frameColumns,proto3" json:"frame_columns,omitempty"`
 	// For each address, as SymbolizedAddress.member. Empty if the result has no members.
-	Members       []uint32 `protobuf:"fixed32,9,rep,packed,name=members,proto3" json:"members,omitempty"`
+	Members       *Column `protobuf:"bytes,9,opt,name=members,proto3" json:"members,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ModuleColumns) Reset() {
 	*x = ModuleColumns{}
-	mi := &file_telesym_v1_symbolizer_proto_msgTypes[13]
+	mi := &file_telesym_v1_symbolizer_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1025,7 +1081,7 @@ func (x *ModuleColumns) String() string {
 func (*ModuleColumns) ProtoMessage() {}
 
 func (x *ModuleColumns) ProtoReflect() protoreflect.Message {
-	mi := &file_telesym_v1_symbolizer_proto_msgTypes[13]
+	mi := &file_telesym_v1_symbolizer_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1038,7 +1094,7 @@ func (x *ModuleColumns) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModuleColumns.ProtoReflect.Descriptor instead.
 func (*ModuleColumns) Descriptor() ([]byte, []int) {
-	return file_telesym_v1_symbolizer_proto_rawDescGZIP(), []int{13}
+	return file_telesym_v1_symbolizer_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ModuleColumns) GetResult() *ModuleResult {
@@ -1048,56 +1104,56 @@ func (x *ModuleColumns) GetResult() *ModuleResult {
 	return nil
 }
 
-func (x *ModuleColumns) GetStatuses() []byte {
+func (x *ModuleColumns) GetStatuses() *Column {
 	if x != nil {
 		return x.Statuses
 	}
 	return nil
 }
 
-func (x *ModuleColumns) GetFunctionOffsets() []uint32 {
+func (x *ModuleColumns) GetFunctionOffsets() *Column {
 	if x != nil {
 		return x.FunctionOffsets
 	}
 	return nil
 }
 
-func (x *ModuleColumns) GetFrameEnds() []uint32 {
+func (x *ModuleColumns) GetFrameCounts() *Column {
 	if x != nil {
-		return x.FrameEnds
+		return x.FrameCounts
 	}
 	return nil
 }
 
-func (x *ModuleColumns) GetFrameFunctions() []uint32 {
+func (x *ModuleColumns) GetFrameFunctions() *Column {
 	if x != nil {
 		return x.FrameFunctions
 	}
 	return nil
 }
 
-func (x *ModuleColumns) GetFrameFiles() []uint32 {
+func (x *ModuleColumns) GetFrameFiles() *Column {
 	if x != nil {
 		return x.FrameFiles
 	}
 	return nil
 }
 
-func (x *ModuleColumns) GetFrameLines() []uint32 {
+func (x *ModuleColumns) GetFrameLines() *Column {
 	if x != nil {
 		return x.FrameLines
 	}
 	return nil
 }
 
-func (x *ModuleColumns) GetFrameColumns() []uint32 {
+func (x *ModuleColumns) GetFrameColumns() *Column {
 	if x != nil {
 		return x.FrameColumns
 	}
 	return nil
 }
 
-func (x *ModuleColumns) GetMembers() []uint32 {
+func (x *ModuleColumns) GetMembers() *Column {
 	if x != nil {
 		return x.Members
 	}
@@ -1119,7 +1175,7 @@ type FindFunctionRequest struct {
 
 func (x *FindFunctionRequest) Reset() {
 	*x = FindFunctionRequest{}
-	mi := &file_telesym_v1_symbolizer_proto_msgTypes[14]
+	mi := &file_telesym_v1_symbolizer_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1131,7 +1187,7 @@ func (x *FindFunctionRequest) String() string {
 func (*FindFunctionRequest) ProtoMessage() {}
 
 func (x *FindFunctionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_telesym_v1_symbolizer_proto_msgTypes[14]
+	mi := &file_telesym_v1_symbolizer_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1144,7 +1200,7 @@ func (x *FindFunctionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindFunctionRequest.ProtoReflect.Descriptor instead.
 func (*FindFunctionRequest) Descriptor() ([]byte, []int) {
-	return file_telesym_v1_symbolizer_proto_rawDescGZIP(), []int{14}
+	return file_telesym_v1_symbolizer_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *FindFunctionRequest) GetId() string {
@@ -1182,7 +1238,7 @@ type FindFunctionResponse struct {
 
 func (x *FindFunctionResponse) Reset() {
 	*x = FindFunctionResponse{}
-	mi := &file_telesym_v1_symbolizer_proto_msgTypes[15]
+	mi := &file_telesym_v1_symbolizer_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1194,7 +1250,7 @@ func (x *FindFunctionResponse) String() string {
 func (*FindFunctionResponse) ProtoMessage() {}
 
 func (x *FindFunctionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_telesym_v1_symbolizer_proto_msgTypes[15]
+	mi := &file_telesym_v1_symbolizer_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1207,7 +1263,7 @@ func (x *FindFunctionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindFunctionResponse.ProtoReflect.Descriptor instead.
 func (*FindFunctionResponse) Descriptor() ([]byte, []int) {
-	return file_telesym_v1_symbolizer_proto_rawDescGZIP(), []int{15}
+	return file_telesym_v1_symbolizer_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *FindFunctionResponse) GetResult() *ModuleResult {
@@ -1246,7 +1302,7 @@ type FunctionMatch struct {
 
 func (x *FunctionMatch) Reset() {
 	*x = FunctionMatch{}
-	mi := &file_telesym_v1_symbolizer_proto_msgTypes[16]
+	mi := &file_telesym_v1_symbolizer_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1258,7 +1314,7 @@ func (x *FunctionMatch) String() string {
 func (*FunctionMatch) ProtoMessage() {}
 
 func (x *FunctionMatch) ProtoReflect() protoreflect.Message {
-	mi := &file_telesym_v1_symbolizer_proto_msgTypes[16]
+	mi := &file_telesym_v1_symbolizer_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1271,7 +1327,7 @@ func (x *FunctionMatch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FunctionMatch.ProtoReflect.Descriptor instead.
 func (*FunctionMatch) Descriptor() ([]byte, []int) {
-	return file_telesym_v1_symbolizer_proto_rawDescGZIP(), []int{16}
+	return file_telesym_v1_symbolizer_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *FunctionMatch) GetFunction() string {
@@ -1363,30 +1419,32 @@ const file_telesym_v1_symbolizer_proto_rawDesc = "" +
 	"\freset_tables\x18\x01 \x01(\bR\vresetTables\x123\n" +
 	"\astrings\x18\x02 \x01(\v2\x19.telesym.v1.StringColumnsR\astrings\x129\n" +
 	"\tfunctions\x18\x03 \x01(\v2\x1b.telesym.v1.FunctionColumnsR\tfunctions\x123\n" +
-	"\amodules\x18\x04 \x03(\v2\x19.telesym.v1.ModuleColumnsR\amodules\"7\n" +
+	"\amodules\x18\x04 \x03(\v2\x19.telesym.v1.ModuleColumnsR\amodules\"2\n" +
+	"\x06Column\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\x12\x14\n" +
+	"\x05width\x18\x02 \x01(\rR\x05width\"M\n" +
 	"\rStringColumns\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data\x12\x12\n" +
-	"\x04ends\x18\x02 \x03(\aR\x04ends\"\xbd\x01\n" +
-	"\x0fFunctionColumns\x12\x14\n" +
-	"\x05names\x18\x01 \x03(\aR\x05names\x12#\n" +
-	"\rlinkage_names\x18\x02 \x03(\aR\flinkageNames\x12\x16\n" +
-	"\x06starts\x18\x03 \x03(\x06R\x06starts\x12\x14\n" +
-	"\x05sizes\x18\x04 \x03(\aR\x05sizes\x12+\n" +
-	"\x11declaration_lines\x18\x05 \x03(\aR\x10declarationLines\x12\x14\n" +
-	"\x05marks\x18\x06 \x03(\aR\x05marks\"\xd1\x02\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\x12(\n" +
+	"\x05sizes\x18\x02 \x01(\v2\x12.telesym.v1.ColumnR\x05sizes\"\xb5\x02\n" +
+	"\x0fFunctionColumns\x12(\n" +
+	"\x05names\x18\x01 \x01(\v2\x12.telesym.v1.ColumnR\x05names\x127\n" +
+	"\rlinkage_names\x18\x02 \x01(\v2\x12.telesym.v1.ColumnR\flinkageNames\x12*\n" +
+	"\x06starts\x18\x03 \x01(\v2\x12.telesym.v1.ColumnR\x06starts\x12(\n" +
+	"\x05sizes\x18\x04 \x01(\v2\x12.telesym.v1.ColumnR\x05sizes\x12?\n" +
+	"\x11declaration_lines\x18\x05 \x01(\v2\x12.telesym.v1.ColumnR\x10declarationLines\x12(\n" +
+	"\x05marks\x18\x06 \x01(\v2\x12.telesym.v1.ColumnR\x05marks\"\xf5\x03\n" +
 	"\rModuleColumns\x120\n" +
-	"\x06result\x18\x01 \x01(\v2\x18.telesym.v1.ModuleResultR\x06result\x12\x1a\n" +
-	"\bstatuses\x18\x02 \x01(\fR\bstatuses\x12)\n" +
-	"\x10function_offsets\x18\x03 \x03(\aR\x0ffunctionOffsets\x12\x1d\n" +
-	"\n" +
-	"frame_ends\x18\x04 \x03(\aR\tframeEnds\x12'\n" +
-	"\x0fframe_functions\x18\x05 \x03(\aR\x0eframeFunctions\x12\x1f\n" +
-	"\vframe_files\x18\x06 \x03(\aR\n" +
-	"frameFiles\x12\x1f\n" +
-	"\vframe_lines\x18\a \x03(\aR\n" +
-	"frameLines\x12#\n" +
-	"\rframe_columns\x18\b \x03(\aR\fframeColumns\x12\x18\n" +
-	"\amembers\x18\t \x03(\aR\amembers\"j\n" +
+	"\x06result\x18\x01 \x01(\v2\x18.telesym.v1.ModuleResultR\x06result\x12.\n" +
+	"\bstatuses\x18\x02 \x01(\v2\x12.telesym.v1.ColumnR\bstatuses\x12=\n" +
+	"\x10function_offsets\x18\x03 \x01(\v2\x12.telesym.v1.ColumnR\x0ffunctionOffsets\x125\n" +
+	"\fframe_counts\x18\x04 \x01(\v2\x12.telesym.v1.ColumnR\vframeCounts\x12;\n" +
+	"\x0fframe_functions\x18\x05 \x01(\v2\x12.telesym.v1.ColumnR\x0eframeFunctions\x123\n" +
+	"\vframe_files\x18\x06 \x01(\v2\x12.telesym.v1.ColumnR\n" +
+	"frameFiles\x123\n" +
+	"\vframe_lines\x18\a \x01(\v2\x12.telesym.v1.ColumnR\n" +
+	"frameLines\x127\n" +
+	"\rframe_columns\x18\b \x01(\v2\x12.telesym.v1.ColumnR\fframeColumns\x12,\n" +
+	"\amembers\x18\t \x01(\v2\x12.telesym.v1.ColumnR\amembers\"j\n" +
 	"\x13FindFunctionRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12/\n" +
@@ -1433,7 +1491,7 @@ func file_telesym_v1_symbolizer_proto_rawDescGZIP() []byte {
 }
 
 var file_telesym_v1_symbolizer_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_telesym_v1_symbolizer_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_telesym_v1_symbolizer_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_telesym_v1_symbolizer_proto_goTypes = []any{
 	(AddressStatus)(0),               // 0: telesym.v1.AddressStatus
 	(FunctionMark)(0),                // 1: telesym.v1.FunctionMark
@@ -1448,52 +1506,68 @@ var file_telesym_v1_symbolizer_proto_goTypes = []any{
 	(*SymbolizeStreamRequest)(nil),   // 10: telesym.v1.SymbolizeStreamRequest
 	(*SymbolizeStreamResponse)(nil),  // 11: telesym.v1.SymbolizeStreamResponse
 	(*Columns)(nil),                  // 12: telesym.v1.Columns
-	(*StringColumns)(nil),            // 13: telesym.v1.StringColumns
-	(*FunctionColumns)(nil),          // 14: telesym.v1.FunctionColumns
-	(*ModuleColumns)(nil),            // 15: telesym.v1.ModuleColumns
-	(*FindFunctionRequest)(nil),      // 16: telesym.v1.FindFunctionRequest
-	(*FindFunctionResponse)(nil),     // 17: telesym.v1.FindFunctionResponse
-	(*FunctionMatch)(nil),            // 18: telesym.v1.FunctionMatch
-	(*durationpb.Duration)(nil),      // 19: google.protobuf.Duration
-	(*Module)(nil),                   // 20: telesym.v1.Module
-	(*ModuleResult)(nil),             // 21: telesym.v1.ModuleResult
-	(*Segment)(nil),                  // 22: telesym.v1.Segment
+	(*Column)(nil),                   // 13: telesym.v1.Column
+	(*StringColumns)(nil),            // 14: telesym.v1.StringColumns
+	(*FunctionColumns)(nil),          // 15: telesym.v1.FunctionColumns
+	(*ModuleColumns)(nil),            // 16: telesym.v1.ModuleColumns
+	(*FindFunctionRequest)(nil),      // 17: telesym.v1.FindFunctionRequest
+	(*FindFunctionResponse)(nil),     // 18: telesym.v1.FindFunctionResponse
+	(*FunctionMatch)(nil),            // 19: telesym.v1.FunctionMatch
+	(*durationpb.Duration)(nil),      // 20: google.protobuf.Duration
+	(*Module)(nil),                   // 21: telesym.v1.Module
+	(*ModuleResult)(nil),             // 22: telesym.v1.ModuleResult
+	(*Segment)(nil),                  // 23: telesym.v1.Segment
 }
 var file_telesym_v1_symbolizer_proto_depIdxs = []int32{
-	19, // 0: telesym.v1.SymbolizeOptions.max_wait:type_name -> google.protobuf.Duration
-	20, // 1: telesym.v1.SymbolizeRequest.modules:type_name -> telesym.v1.Module
+	20, // 0: telesym.v1.SymbolizeOptions.max_wait:type_name -> google.protobuf.Duration
+	21, // 1: telesym.v1.SymbolizeRequest.modules:type_name -> telesym.v1.Module
 	2,  // 2: telesym.v1.SymbolizeRequest.options:type_name -> telesym.v1.SymbolizeOptions
 	5,  // 3: telesym.v1.SymbolizeResponse.modules:type_name -> telesym.v1.SymbolizedModule
-	21, // 4: telesym.v1.SymbolizedModule.result:type_name -> telesym.v1.ModuleResult
+	22, // 4: telesym.v1.SymbolizedModule.result:type_name -> telesym.v1.ModuleResult
 	6,  // 5: telesym.v1.SymbolizedModule.addresses:type_name -> telesym.v1.SymbolizedAddress
 	0,  // 6: telesym.v1.SymbolizedAddress.status:type_name -> telesym.v1.AddressStatus
 	7,  // 7: telesym.v1.SymbolizedAddress.frames:type_name -> telesym.v1.Frame
-	20, // 8: telesym.v1.SymbolizeColumnsRequest.modules:type_name -> telesym.v1.Module
+	21, // 8: telesym.v1.SymbolizeColumnsRequest.modules:type_name -> telesym.v1.Module
 	2,  // 9: telesym.v1.SymbolizeColumnsRequest.options:type_name -> telesym.v1.SymbolizeOptions
 	12, // 10: telesym.v1.SymbolizeColumnsResponse.columns:type_name -> telesym.v1.Columns
-	20, // 11: telesym.v1.SymbolizeStreamRequest.modules:type_name -> telesym.v1.Module
+	21, // 11: telesym.v1.SymbolizeStreamRequest.modules:type_name -> telesym.v1.Module
 	2,  // 12: telesym.v1.SymbolizeStreamRequest.options:type_name -> telesym.v1.SymbolizeOptions
 	12, // 13: telesym.v1.SymbolizeStreamResponse.columns:type_name -> telesym.v1.Columns
-	13, // 14: telesym.v1.Columns.strings:type_name -> telesym.v1.StringColumns
-	14, // 15: telesym.v1.Columns.functions:type_name -> telesym.v1.FunctionColumns
-	15, // 16: telesym.v1.Columns.modules:type_name -> telesym.v1.ModuleColumns
-	21, // 17: telesym.v1.ModuleColumns.result:type_name -> telesym.v1.ModuleResult
-	22, // 18: telesym.v1.FindFunctionRequest.segments:type_name -> telesym.v1.Segment
-	21, // 19: telesym.v1.FindFunctionResponse.result:type_name -> telesym.v1.ModuleResult
-	18, // 20: telesym.v1.FindFunctionResponse.matches:type_name -> telesym.v1.FunctionMatch
-	3,  // 21: telesym.v1.SymbolizerService.Symbolize:input_type -> telesym.v1.SymbolizeRequest
-	8,  // 22: telesym.v1.SymbolizerService.SymbolizeColumns:input_type -> telesym.v1.SymbolizeColumnsRequest
-	10, // 23: telesym.v1.SymbolizerService.SymbolizeStream:input_type -> telesym.v1.SymbolizeStreamRequest
-	16, // 24: telesym.v1.SymbolizerService.FindFunction:input_type -> telesym.v1.FindFunctionRequest
-	4,  // 25: telesym.v1.SymbolizerService.Symbolize:output_type -> telesym.v1.SymbolizeResponse
-	9,  // 26: telesym.v1.SymbolizerService.SymbolizeColumns:output_type -> telesym.v1.SymbolizeColumnsResponse
-	11, // 27: telesym.v1.SymbolizerService.SymbolizeStream:output_type -> telesym.v1.SymbolizeStreamResponse
-	17, // 28: telesym.v1.SymbolizerService.FindFunction:output_type -> telesym.v1.FindFunctionResponse
-	25, // [25:29] is the sub-list for method output_type
-	21, // [21:25] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	14, // 14: telesym.v1.Columns.strings:type_name -> telesym.v1.StringColumns
+	15, // 15: telesym.v1.Columns.functions:type_name -> telesym.v1.FunctionColumns
+	16, // 16: telesym.v1.Columns.modules:type_name -> telesym.v1.ModuleColumns
+	13, // 17: telesym.v1.StringColumns.sizes:type_name -> telesym.v1.Column
+	13, // 18: telesym.v1.FunctionColumns.names:type_name -> telesym.v1.Column
+	13, // 19: telesym.v1.FunctionColumns.linkage_names:type_name -> telesym.v1.Column
+	13, // 20: telesym.v1.FunctionColumns.starts:type_name -> telesym.v1.Column
+	13, // 21: telesym.v1.FunctionColumns.sizes:type_name -> telesym.v1.Column
+	13, // 22: telesym.v1.FunctionColumns.declaration_lines:type_name -> telesym.v1.Column
+	13, // 23: telesym.v1.FunctionColumns.marks:type_name -> telesym.v1.Column
+	22, // 24: telesym.v1.ModuleColumns.result:type_name -> telesym.v1.ModuleResult
+	13, // 25: telesym.v1.ModuleColumns.statuses:type_name -> telesym.v1.Column
+	13, // 26: telesym.v1.ModuleColumns.function_offsets:type_name -> telesym.v1.Column
+	13, // 27: telesym.v1.ModuleColumns.frame_counts:type_name -> telesym.v1.Column
+	13, // 28: telesym.v1.ModuleColumns.frame_functions:type_name -> telesym.v1.Column
+	13, // 29: telesym.v1.ModuleColumns.frame_files:type_name -> telesym.v1.Column
+	13, // 30: telesym.v1.ModuleColumns.frame_lines:type_name -> telesym.v1.Column
+	13, // 31: telesym.v1.ModuleColumns.frame_columns:type_name -> telesym.v1.Column
+	13, // 32: telesym.v1.ModuleColumns.members:type_name -> telesym.v1.Column
+	23, // 33: telesym.v1.FindFunctionRequest.segments:type_name -> telesym.v1.Segment
+	22, // 34: telesym.v1.FindFunctionResponse.result:type_name -> telesym.v1.ModuleResult
+	19, // 35: telesym.v1.FindFunctionResponse.matches:type_name -> telesym.v1.FunctionMatch
+	3,  // 36: telesym.v1.SymbolizerService.Symbolize:input_type -> telesym.v1.SymbolizeRequest
+	8,  // 37: telesym.v1.SymbolizerService.SymbolizeColumns:input_type -> telesym.v1.SymbolizeColumnsRequest
+	10, // 38: telesym.v1.SymbolizerService.SymbolizeStream:input_type -> telesym.v1.SymbolizeStreamRequest
+	17, // 39: telesym.v1.SymbolizerService.FindFunction:input_type -> telesym.v1.FindFunctionRequest
+	4,  // 40: telesym.v1.SymbolizerService.Symbolize:output_type -> telesym.v1.SymbolizeResponse
+	9,  // 41: telesym.v1.SymbolizerService.SymbolizeColumns:output_type -> telesym.v1.SymbolizeColumnsResponse
+	11, // 42: telesym.v1.SymbolizerService.SymbolizeStream:output_type -> telesym.v1.SymbolizeStreamResponse
+	18, // 43: telesym.v1.SymbolizerService.FindFunction:output_type -> telesym.v1.FindFunctionResponse
+	40, // [40:44] is the sub-list for method output_type
+	36, // [36:40] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_telesym_v1_symbolizer_proto_init() }
@@ -1502,14 +1576,14 @@ func file_telesym_v1_symbolizer_proto_init() {
 		return
 	}
 	file_telesym_v1_module_proto_init()
-	file_telesym_v1_symbolizer_proto_msgTypes[16].OneofWrappers = []any{}
+	file_telesym_v1_symbolizer_proto_msgTypes[17].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_telesym_v1_symbolizer_proto_rawDesc), len(file_telesym_v1_symbolizer_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

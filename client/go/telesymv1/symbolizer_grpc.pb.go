@@ -35,7 +35,8 @@ const (
 //
 // What goes wrong with one module or address is a status in the reply. A call
 // fails only as a whole: INVALID_ARGUMENT past a limit on modules or addresses,
-// RESOURCE_EXHAUSTED when the request or its reply passes 64 MiB.
+// RESOURCE_EXHAUSTED when the request or its reply passes 64 MiB. A frame in
+// columns counts as 16 bytes.
 type SymbolizerServiceClient interface {
 	// Answers in nested messages, which are easy to read.
 	Symbolize(ctx context.Context, in *SymbolizeRequest, opts ...grpc.CallOption) (*SymbolizeResponse, error)
@@ -107,7 +108,8 @@ func (c *symbolizerServiceClient) FindFunction(ctx context.Context, in *FindFunc
 //
 // What goes wrong with one module or address is a status in the reply. A call
 // fails only as a whole: INVALID_ARGUMENT past a limit on modules or addresses,
-// RESOURCE_EXHAUSTED when the request or its reply passes 64 MiB.
+// RESOURCE_EXHAUSTED when the request or its reply passes 64 MiB. A frame in
+// columns counts as 16 bytes.
 type SymbolizerServiceServer interface {
 	// Answers in nested messages, which are easy to read.
 	Symbolize(context.Context, *SymbolizeRequest) (*SymbolizeResponse, error)

@@ -1,7 +1,8 @@
 """Checks and decodes the packed columns of a reply."""
 
+import struct
 from collections.abc import Iterable, Sized
-from itertools import pairwise, repeat
+from itertools import repeat
 from typing import NamedTuple
 
 import grpc
@@ -9,10 +10,21 @@ import grpc
 from telesym._answers import Answer, Error, Frame
 from telesym.v1 import symbolizer_pb2 as pb
 
+_FORMATS = {1: "B", 2: "H", 4: "I", 8: "Q"}
+
 
 def require(condition: bool, cause: str) -> None:
     if not condition:
         raise Error(grpc.StatusCode.DATA_LOSS, f"the daemon's reply is malformed: {cause}")
+
+
+def _unpack(column: pb.Column, widest: int = 4) -> tuple[int, ...]:
+    data, width = column.data, column.width  # Each read of a field copies it.
+    if not data:
+        return ()
+    fits = width in _FORMATS and width <= widest and len(data) % width == 0
+    require(fits, "a column has the wrong width")
+    return struct.unpack(f"<{len(data) // width}{_FORMATS[width]}", data)
 
 
 def _all_of_size(size: int, *columns: Sized) -> bool:
@@ -48,17 +60,20 @@ class Tables:
         self._append_functions(columns.functions)
 
     def _append_strings(self, new: pb.StringColumns) -> None:
-        data = new.data  # Each read of the field copies it.
-        for start, end in pairwise([0, *new.ends]):
-            require(start <= end <= len(data), "a string ends out of place")
+        data, end = new.data, 0
+        for size in _unpack(new.sizes):
+            start, end = end, end + size
+            require(end <= len(data), "a string ends out of place")
             self._strings.append(data[start:end].decode(errors="replace"))
 
     def _append_functions(self, new: pb.FunctionColumns) -> None:
         strings = self._strings
-        rest = (new.linkage_names, new.starts, new.sizes, new.declaration_lines, new.marks)
-        require(_all_of_size(len(new.names), *rest), "the function columns differ in length")
-        require(_all_in(strings, new.names, new.linkage_names), "a function's name was never sent")
-        for name, linkage_name, start, size, line, marks in zip(new.names, *rest, strict=True):
+        names, linkage_names = _unpack(new.names), _unpack(new.linkage_names)
+        starts = _unpack(new.starts, widest=8)
+        rest = (linkage_names, starts, *map(_unpack, (new.sizes, new.declaration_lines, new.marks)))
+        require(_all_of_size(len(names), *rest), "the function columns differ in length")
+        require(_all_in(strings, names, linkage_names), "a function's name was never sent")
+        for name, linkage_name, start, size, line, marks in zip(names, *rest, strict=True):
             nearest = bool(marks & pb.FUNCTION_MARK_NEAREST)
             folded = bool(marks & pb.FUNCTION_MARK_FOLDED)
             self._functions.append(
@@ -67,29 +82,32 @@ class Tables:
 
     def answers(self, module: pb.ModuleColumns, address_count: int) -> list[Answer]:
         """Decodes a module whose status is OK."""
-        statuses, ends, offsets = module.statuses, list(module.frame_ends), module.function_offsets
+        statuses, counts, offsets, member_numbers = map(
+            _unpack, (module.statuses, module.frame_counts, module.function_offsets, module.members)
+        )
         require(
-            _all_of_size(address_count, statuses, ends, offsets),
+            _all_of_size(address_count, statuses, counts, offsets),
             "it does not have one answer for each address",
         )
         members = [None, *module.result.members]
-        if module.members or module.result.members:
+        if member_numbers or module.result.members:
             require(
-                len(module.members) == address_count, "it does not have one member for each address"
+                len(member_numbers) == address_count, "it does not have one member for each address"
             )
-            require(_all_in(members, module.members), "a member was never sent")
-        numbers = module.members or repeat(0, address_count)
-        for status, (start, end) in zip(statuses, pairwise([0, *ends]), strict=True):
+            require(_all_in(members, member_numbers), "a member was never sent")
+        numbers = member_numbers or repeat(0, address_count)
+        for status, count in zip(statuses, counts, strict=True):
             require(
-                end > start if status == pb.ADDRESS_STATUS_OK else end == start,
+                (count > 0) == (status == pb.ADDRESS_STATUS_OK),
                 "an address's frames do not fit its status",
             )
-        functions, frames = self._frames(module, ends[-1] if ends else 0)
+        functions, frames = self._frames(module, sum(counts))
 
         answers = []
-        start = 0
-        for byte, end, offset, number in zip(statuses, ends, offsets, numbers, strict=True):
-            status, member = pb.AddressStatus.ValueType(byte), members[number]
+        end = 0
+        for value, count, offset, number in zip(statuses, counts, offsets, numbers, strict=True):
+            status, member = pb.AddressStatus.ValueType(value), members[number]
+            start, end = end, end + count
             if end > start:
                 outer = functions[end - 1]
                 answer = Answer(status, frames[start:end], outer.start, outer.size, offset, member)
@@ -98,7 +116,6 @@ class Tables:
                 require(named, "a failed member is not named")
                 answer = Answer(status, (), 0, 0, 0, member)
             answers.append(answer)
-            start = end
         return answers
 
     def _frames(
@@ -106,17 +123,14 @@ class Tables:
     ) -> tuple[list[_Function], tuple[Frame, ...]]:
         """Each frame's function, and the frame."""
         strings = self._strings
-        positions = (module.frame_files, module.frame_lines, module.frame_columns)
+        numbers, files = _unpack(module.frame_functions), _unpack(module.frame_files)
+        positions = (files, _unpack(module.frame_lines), _unpack(module.frame_columns))
+        require(_all_of_size(count, numbers, *positions), "the frame columns differ in length")
         require(
-            _all_of_size(count, module.frame_functions, *positions),
-            "the frame columns differ in length",
-        )
-        require(
-            _all_in(self._functions, module.frame_functions)
-            and _all_in(strings, module.frame_files),
+            _all_in(self._functions, numbers) and _all_in(strings, files),
             "a frame's function or file was never sent",
         )
-        functions = [self._functions[number] for number in module.frame_functions]
+        functions = [self._functions[number] for number in numbers]
         return functions, tuple(
             Frame(name, linkage_name, strings[file], line, column, declared, nearest, folded)
             for (name, linkage_name, _, _, declared, nearest, folded), file, line, column in zip(

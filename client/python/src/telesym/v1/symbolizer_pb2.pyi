@@ -455,28 +455,56 @@ class Columns(_message.Message):
 Global___Columns: _TypeAlias = Columns  # noqa: Y015
 
 @_typing.final
+class Column(_message.Message):
+    """A run of unsigned numbers of one width, which is the least that holds them all.
+    An unset column is empty.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DATA_FIELD_NUMBER: _builtins.int
+    WIDTH_FIELD_NUMBER: _builtins.int
+    data: _builtins.bytes
+    """The numbers, end to end, each little-endian."""
+    width: _builtins.int
+    """The bytes in a number: 1, 2 or 4, or in FunctionColumns.starts also 8."""
+    def __init__(
+        self,
+        *,
+        data: _builtins.bytes = ...,
+        width: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "width", b"width"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Column: _TypeAlias = Column  # noqa: Y015
+
+@_typing.final
 class StringColumns(_message.Message):
     """A run of strings."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     DATA_FIELD_NUMBER: _builtins.int
-    ENDS_FIELD_NUMBER: _builtins.int
+    SIZES_FIELD_NUMBER: _builtins.int
     data: _builtins.bytes
     """The strings, end to end, as the files have them: nearly always UTF-8."""
     @_builtins.property
-    def ends(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """Where each string ends in `data`. It starts where the one before ends."""
+    def sizes(self) -> Global___Column:
+        """The size in bytes of each."""
 
     def __init__(
         self,
         *,
         data: _builtins.bytes = ...,
-        ends: _abc.Iterable[_builtins.int] | None = ...,
+        sizes: Global___Column | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["sizes", b"sizes"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "ends", b"ends"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "sizes", b"sizes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -497,40 +525,40 @@ class FunctionColumns(_message.Message):
     DECLARATION_LINES_FIELD_NUMBER: _builtins.int
     MARKS_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+    def names(self) -> Global___Column:
         """String numbers of the names for people."""
 
     @_builtins.property
-    def linkage_names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+    def linkage_names(self) -> Global___Column:
         """String numbers of the linkage names."""
 
     @_builtins.property
-    def starts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+    def starts(self) -> Global___Column:
         """Start addresses; 0 for an inlined function."""
 
     @_builtins.property
-    def sizes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+    def sizes(self) -> Global___Column:
         """Sizes; 0 for an inlined function."""
 
     @_builtins.property
-    def declaration_lines(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+    def declaration_lines(self) -> Global___Column:
         """Declaration lines."""
 
     @_builtins.property
-    def marks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+    def marks(self) -> Global___Column:
         """Sums of FunctionMark values. Ignore bits that you do not know."""
 
     def __init__(
         self,
         *,
-        names: _abc.Iterable[_builtins.int] | None = ...,
-        linkage_names: _abc.Iterable[_builtins.int] | None = ...,
-        starts: _abc.Iterable[_builtins.int] | None = ...,
-        sizes: _abc.Iterable[_builtins.int] | None = ...,
-        declaration_lines: _abc.Iterable[_builtins.int] | None = ...,
-        marks: _abc.Iterable[_builtins.int] | None = ...,
+        names: Global___Column | None = ...,
+        linkage_names: Global___Column | None = ...,
+        starts: Global___Column | None = ...,
+        sizes: Global___Column | None = ...,
+        declaration_lines: Global___Column | None = ...,
+        marks: Global___Column | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["declaration_lines", b"declaration_lines", "linkage_names", b"linkage_names", "marks", b"marks", "names", b"names", "sizes", b"sizes", "starts", b"starts"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
     _ClearFieldArgType: _TypeAlias = _typing.Literal["declaration_lines", b"declaration_lines", "linkage_names", b"linkage_names", "marks", b"marks", "names", b"names", "sizes", b"sizes", "starts", b"starts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
@@ -547,64 +575,66 @@ class ModuleColumns(_message.Message):
     RESULT_FIELD_NUMBER: _builtins.int
     STATUSES_FIELD_NUMBER: _builtins.int
     FUNCTION_OFFSETS_FIELD_NUMBER: _builtins.int
-    FRAME_ENDS_FIELD_NUMBER: _builtins.int
+    FRAME_COUNTS_FIELD_NUMBER: _builtins.int
     FRAME_FUNCTIONS_FIELD_NUMBER: _builtins.int
     FRAME_FILES_FIELD_NUMBER: _builtins.int
     FRAME_LINES_FIELD_NUMBER: _builtins.int
     FRAME_COLUMNS_FIELD_NUMBER: _builtins.int
     MEMBERS_FIELD_NUMBER: _builtins.int
-    statuses: _builtins.bytes
-    """For each address, one byte: its AddressStatus."""
     @_builtins.property
     def result(self) -> _module_pb2.ModuleResult:
         """How the module's lookup went."""
 
     @_builtins.property
-    def function_offsets(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+    def statuses(self) -> Global___Column:
+        """For each address, its AddressStatus."""
+
+    @_builtins.property
+    def function_offsets(self) -> Global___Column:
         """For each address, as SymbolizedAddress.function_offset."""
 
     @_builtins.property
-    def frame_ends(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """For each address, where its frames end in the frame columns. They start
-        where those of the address before end, and go innermost first.
+    def frame_counts(self) -> Global___Column:
+        """For each address, how many frames it has. In the frame columns they follow
+        those of the address before, innermost first.
         """
 
     @_builtins.property
-    def frame_functions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+    def frame_functions(self) -> Global___Column:
         """For each frame, its function's number."""
 
     @_builtins.property
-    def frame_files(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+    def frame_files(self) -> Global___Column:
         """For each frame, its file's string number."""
 
     @_builtins.property
-    def frame_lines(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+    def frame_lines(self) -> Global___Column:
         """For each frame, its line."""
 
     @_builtins.property
-    def frame_columns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+    def frame_columns(self) -> Global___Column:
         """For each frame, its column."""
 
     @_builtins.property
-    def members(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+    def members(self) -> Global___Column:
         """For each address, as SymbolizedAddress.member. Empty if the result has no members."""
 
     def __init__(
         self,
         *,
         result: _module_pb2.ModuleResult | None = ...,
-        statuses: _builtins.bytes = ...,
-        function_offsets: _abc.Iterable[_builtins.int] | None = ...,
-        frame_ends: _abc.Iterable[_builtins.int] | None = ...,
-        frame_functions: _abc.Iterable[_builtins.int] | None = ...,
-        frame_files: _abc.Iterable[_builtins.int] | None = ...,
-        frame_lines: _abc.Iterable[_builtins.int] | None = ...,
-        frame_columns: _abc.Iterable[_builtins.int] | None = ...,
-        members: _abc.Iterable[_builtins.int] | None = ...,
+        statuses: Global___Column | None = ...,
+        function_offsets: Global___Column | None = ...,
+        frame_counts: Global___Column | None = ...,
+        frame_functions: Global___Column | None = ...,
+        frame_files: Global___Column | None = ...,
+        frame_lines: Global___Column | None = ...,
+        frame_columns: Global___Column | None = ...,
+        members: Global___Column | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["result", b"result"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["frame_columns", b"frame_columns", "frame_counts", b"frame_counts", "frame_files", b"frame_files", "frame_functions", b"frame_functions", "frame_lines", b"frame_lines", "function_offsets", b"function_offsets", "members", b"members", "result", b"result", "statuses", b"statuses"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["frame_columns", b"frame_columns", "frame_ends", b"frame_ends", "frame_files", b"frame_files", "frame_functions", b"frame_functions", "frame_lines", b"frame_lines", "function_offsets", b"function_offsets", "members", b"members", "result", b"result", "statuses", b"statuses"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["frame_columns", b"frame_columns", "frame_counts", b"frame_counts", "frame_files", b"frame_files", "frame_functions", b"frame_functions", "frame_lines", b"frame_lines", "function_offsets", b"function_offsets", "members", b"members", "result", b"result", "statuses", b"statuses"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

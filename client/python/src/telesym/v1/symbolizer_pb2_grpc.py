@@ -10,7 +10,8 @@ class SymbolizerServiceStub(object):
 
     What goes wrong with one module or address is a status in the reply. A call
     fails only as a whole: INVALID_ARGUMENT past a limit on modules or addresses,
-    RESOURCE_EXHAUSTED when the request or its reply passes 64 MiB.
+    RESOURCE_EXHAUSTED when the request or its reply passes 64 MiB. A frame in
+    columns counts as 16 bytes.
     """
 
     def __init__(self, channel):
@@ -46,7 +47,8 @@ class SymbolizerServiceServicer(object):
 
     What goes wrong with one module or address is a status in the reply. A call
     fails only as a whole: INVALID_ARGUMENT past a limit on modules or addresses,
-    RESOURCE_EXHAUSTED when the request or its reply passes 64 MiB.
+    RESOURCE_EXHAUSTED when the request or its reply passes 64 MiB. A frame in
+    columns counts as 16 bytes.
     """
 
     def Symbolize(self, request, context):
@@ -113,7 +115,8 @@ class SymbolizerService(object):
 
     What goes wrong with one module or address is a status in the reply. A call
     fails only as a whole: INVALID_ARGUMENT past a limit on modules or addresses,
-    RESOURCE_EXHAUSTED when the request or its reply passes 64 MiB.
+    RESOURCE_EXHAUSTED when the request or its reply passes 64 MiB. A frame in
+    columns counts as 16 bytes.
     """
 
     @staticmethod

@@ -31,7 +31,8 @@ class SymbolizerServiceStub:
 
     What goes wrong with one module or address is a status in the reply. A call
     fails only as a whole: INVALID_ARGUMENT past a limit on modules or addresses,
-    RESOURCE_EXHAUSTED when the request or its reply passes 64 MiB.
+    RESOURCE_EXHAUSTED when the request or its reply passes 64 MiB. A frame in
+    columns counts as 16 bytes.
     """
 
     @_typing.overload
@@ -55,7 +56,8 @@ class SymbolizerServiceAsyncStub(SymbolizerServiceStub):
 
     What goes wrong with one module or address is a status in the reply. A call
     fails only as a whole: INVALID_ARGUMENT past a limit on modules or addresses,
-    RESOURCE_EXHAUSTED when the request or its reply passes 64 MiB.
+    RESOURCE_EXHAUSTED when the request or its reply passes 64 MiB. A frame in
+    columns counts as 16 bytes.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -75,7 +77,8 @@ class SymbolizerServiceServicer(metaclass=_abc_1.ABCMeta):
 
     What goes wrong with one module or address is a status in the reply. A call
     fails only as a whole: INVALID_ARGUMENT past a limit on modules or addresses,
-    RESOURCE_EXHAUSTED when the request or its reply passes 64 MiB.
+    RESOURCE_EXHAUSTED when the request or its reply passes 64 MiB. A frame in
+    columns counts as 16 bytes.
     """
 
     @_abc_1.abstractmethod

@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/status/status.h"
 #include "absl/time/time.h"
 
 namespace telesym {
@@ -18,16 +17,22 @@ inline absl::Duration SteadyNow() {
 }
 
 // Not thread-safe. When it is full, the older half is forgotten early.
+template <typename Result>
 class RecentResults {
  public:
   static constexpr size_t kCapacity = 100'000;
 
-  void Put(const std::string& key, absl::Status result, absl::Duration lifetime) {
+  void Put(const std::string& key, Result result, absl::Duration lifetime) {
     if (newer_.size() >= kCapacity / 2) older_ = std::exchange(newer_, {});
     newer_[key] = {std::move(result), SteadyNow() + lifetime};
   }
 
-  std::optional<absl::Status> Get(const std::string& key) const {
+  void Forget(const std::string& key) {
+    newer_.erase(key);
+    older_.erase(key);
+  }
+
+  std::optional<Result> Get(const std::string& key) const {
     for (const Map* map : {&newer_, &older_}) {
       const auto found = map->find(key);
       if (found == map->end()) continue;
@@ -39,7 +44,7 @@ class RecentResults {
 
  private:
   struct Entry {
-    absl::Status result;
+    Result result;
     absl::Duration expiry;
   };
   using Map = absl::flat_hash_map<std::string, Entry>;

@@ -18,7 +18,7 @@ constexpr size_t kMaxJobs = 1024;
 constexpr size_t kMaxJobsForReview = 64;
 // How soon a build that a fault left incomplete may be tried again.
 constexpr absl::Duration kRetryAfter = absl::Seconds(10);
-// The most that elfutils takes. A longer one may draw a 5xx, which would pass for an outage.
+// The most that elfutils takes. A longer one may draw a 5xx, which would pass for a fault.
 constexpr size_t kMaxIdSize = 64;
 
 bool CanBeAskedFor(const ModuleId& id) {
@@ -126,7 +126,7 @@ class Upstream::Queue {
   std::mutex mutex_;
   Jobs jobs_;
   // OK for a build that needs no review yet, or why the library refused it.
-  RecentResults recent_;
+  RecentResults<absl::Status> recent_;
   std::unique_ptr<Executor> threads_ = std::make_unique<Executor>(kThreads);
 };
 

@@ -24,7 +24,7 @@ class Upstream {
     uint64_t max_size = uint64_t{4} << 30;
     absl::Duration timeout = absl::Minutes(10);
     absl::Duration miss_lifetime = absl::Minutes(10);
-    // How long a server's outage makes unknown builds UNAVAILABLE.
+    // How long a fault of a server, or of one of its files, makes unknown builds UNAVAILABLE.
     absl::Duration give_up_after = absl::Minutes(5);
   };
 

@@ -21,6 +21,10 @@ constexpr int kMaxRedirects = 5;
 constexpr absl::Duration kStallTimeout = absl::Seconds(90);
 constexpr absl::Duration kFirstPause = absl::Seconds(1);
 constexpr absl::Duration kMaxPause = absl::Seconds(30);
+constexpr absl::Duration kFileFaultLifetime = absl::Hours(1);
+// No build has this ID, which spells "telesym-health-probe", so a sound server misses it quickly.
+constexpr char kProbePath[] = "74656c6573796d2d6865616c74682d70726f6265/debuginfo";
+constexpr absl::Duration kProbeTimeout = absl::Seconds(15);
 
 // Parsed by libcurl, so that the host which is checked is the host which is contacted.
 class Url {
@@ -58,6 +62,30 @@ absl::Status StatusOf(const HttpResponse& response) {
   return may_pass ? absl::UnavailableError(message) : absl::NotFoundError(message);
 }
 
+// Judges a reply whose body went to `out`, and returns the server's name for the file.
+absl::StatusOr<std::string> NameOf(const absl::StatusOr<HttpResponse>& response, const File& out) {
+  if (!response.ok()) {
+    const absl::Status& error = response.status();
+    if (absl::IsNotFound(error) || absl::IsCancelled(error)) return error;
+    if (!absl::IsResourceExhausted(error)) return absl::UnavailableError(error.message());
+    return absl::NotFoundError(
+        absl::StrCat(error.message(), "; raise telesymd's --upstream-max-size"));
+  }
+  RETURN_IF_ERROR(StatusOf(*response));
+  // Behind a proxy that drops Content-Length, only this header shows that a reply was cut.
+  uint64_t announced = 0;
+  const uint64_t size = out.Size().value_or(0);
+  if (absl::SimpleAtoi(response->header("x-debuginfod-size"), &announced) && size < announced) {
+    return absl::UnavailableError(absl::StrCat("it sent ", size, " of ", announced, " bytes"));
+  }
+  return std::string(response->header("x-debuginfod-file"));
+}
+
+absl::Status Logged(absl::Status error) {
+  spdlog::warn("{}", Printable(error.message()));
+  return error;
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<UpstreamServer>> UpstreamServer::Create(
@@ -82,6 +110,7 @@ absl::StatusOr<std::unique_ptr<UpstreamServer>> UpstreamServer::Create(
 }
 
 absl::StatusOr<HttpResponse> UpstreamServer::Follow(const std::string& path, const File& out,
+                                                    absl::Duration timeout,
                                                     const std::function<bool()>& cancelled) {
   HttpRequest request;
   request.url = base_url_ + path;
@@ -90,7 +119,7 @@ absl::StatusOr<HttpResponse> UpstreamServer::Follow(const std::string& path, con
   request.max_reply_size = options_.max_size;
   request.stall_timeout = kStallTimeout;
   request.cancelled = cancelled;
-  const absl::Duration deadline = SteadyNow() + options_.timeout;
+  const absl::Duration deadline = SteadyNow() + timeout;
   for (int redirects = 0; redirects <= kMaxRedirects; ++redirects) {
     request.total_timeout = deadline - SteadyNow();
     absl::StatusOr<HttpResponse> response = http_.Send(request);
@@ -103,57 +132,58 @@ absl::StatusOr<HttpResponse> UpstreamServer::Follow(const std::string& path, con
   return absl::NotFoundError(absl::StrCat("it redirects more than ", kMaxRedirects, " times"));
 }
 
-// Returns the server's name for the file.
-absl::StatusOr<std::string> UpstreamServer::Download(const std::string& path, const File& out,
-                                                     const std::function<bool()>& cancelled) {
-  const absl::StatusOr<HttpResponse> response = Follow(path, out, cancelled);
-  if (!response.ok()) {
-    const absl::Status& error = response.status();
-    if (absl::IsNotFound(error) || absl::IsCancelled(error)) return error;
-    if (!absl::IsResourceExhausted(error)) return absl::UnavailableError(error.message());
-    return absl::NotFoundError(
-        absl::StrCat(error.message(), "; raise telesymd's --upstream-max-size"));
-  }
-  RETURN_IF_ERROR(StatusOf(*response));
-  // Behind a proxy that drops Content-Length, only this header shows that a reply was cut.
-  uint64_t announced = 0;
-  const uint64_t size = out.Size().value_or(0);
-  if (absl::SimpleAtoi(response->header("x-debuginfod-size"), &announced) && size < announced) {
-    return absl::UnavailableError(absl::StrCat("it sent ", size, " of ", announced, " bytes"));
-  }
-  return std::string(response->header("x-debuginfod-file"));
+bool UpstreamServer::IsDown(const absl::StatusOr<HttpResponse>& failed, const File& scratch,
+                            const std::function<bool()>& cancelled) {
+  // That asks for fewer requests of any kind.
+  if (failed.ok() && failed->status == 429) return true;
+  const absl::Duration timeout = std::min(kProbeTimeout, options_.timeout);
+  return absl::IsUnavailable(
+      NameOf(Follow(kProbePath, scratch, timeout, cancelled), scratch).status());
 }
 
-absl::Status UpstreamServer::OutageError() const {
-  if (outage_->length < options_.give_up_after) {
-    return About("the upstream server " + origin_ + " is failing", outage_->cause);
-  }
-  return absl::NotFoundError(
-      absl::StrCat("the upstream server ", origin_, " keeps failing: ", outage_->cause.message()));
+void UpstreamServer::Failures::Add(const absl::Status& error) {
+  const absl::Duration now = SteadyNow();
+  // Two failures an hour apart do not show an hour's outage.
+  if (!cause.ok()) length += std::min(now - last, 2 * kMaxPause);
+  cause = error;
+  last = now;
+  pause = std::clamp(2 * pause, kFirstPause, kMaxPause);
+}
+
+absl::Status UpstreamServer::ErrorOf(const Failures& failures, absl::string_view scope) const {
+  const bool given_up = failures.length >= options_.give_up_after;
+  return {given_up ? absl::StatusCode::kNotFound : absl::StatusCode::kUnavailable,
+          absl::StrCat("the upstream server ", origin_, given_up ? " keeps failing" : " is failing",
+                       scope, ": ", failures.cause.message())};
 }
 
 std::optional<absl::Status> UpstreamServer::KnownError(const std::string& path) const {
   if (std::optional<absl::Status> miss = misses_.Get(path)) return miss;
+  const absl::Duration now = SteadyNow();
+  const std::optional<Failures> own = file_faults_.Get(path);
+  if (own && now < own->last + own->pause) return ErrorOf(*own, " for " + path);
   if (!outage_) return std::nullopt;
-  // Other files get the first try, in case the server fails only for this one.
-  const absl::Duration pause = outage_->pause * (path == outage_->path ? 2 : 1);
-  if (probing_ || SteadyNow() < outage_->last_failure + pause) return OutageError();
+  // Files that have not failed get the first try, in case the server fails for all that it lacks.
+  const absl::Duration pause = outage_->pause * (own ? 2 : 1);
+  if (in_trial_ || now < outage_->last + pause) return ErrorOf(*outage_);
   return std::nullopt;
 }
 
-void UpstreamServer::NoteFailure(const std::string& path, const absl::Status& cause,
-                                 bool was_probe) {
-  const absl::Duration now = SteadyNow();
-  if (!outage_) {
-    outage_ = {cause, now, absl::ZeroDuration(), kFirstPause, path};
-  } else if (was_probe) {
-    // Two failures an hour apart do not show an hour's outage.
-    const absl::Duration since = std::min(now - outage_->last_failure, 2 * kMaxPause);
-    outage_ = {cause, now, outage_->length + since, std::min(2 * outage_->pause, kMaxPause), path};
-  } else {
-    return;
-  }
-  spdlog::warn("{}", Printable(OutageError().message()));
+absl::Status UpstreamServer::NoteOutage(const std::string& path, const absl::Status& cause,
+                                        bool was_trial) {
+  // The file is marked but not blamed, so it is asked for as soon as the outage ends.
+  file_faults_.Put(path, file_faults_.Get(path).value_or(Failures{}), kFileFaultLifetime);
+  if (outage_ && !was_trial) return ErrorOf(*outage_);
+  if (!outage_) outage_ = Failures{};
+  outage_->Add(cause);
+  return Logged(ErrorOf(*outage_));
+}
+
+absl::Status UpstreamServer::NoteFileFault(const std::string& path, const absl::Status& cause) {
+  Failures failures = file_faults_.Get(path).value_or(Failures{});
+  failures.Add(cause);
+  file_faults_.Put(path, failures, kFileFaultLifetime);
+  return Logged(ErrorOf(failures, " for " + path));
 }
 
 std::optional<absl::Status> UpstreamServer::Recall(const std::string& path) {
@@ -165,28 +195,29 @@ absl::Status UpstreamServer::Get(const std::string& path, const File& out, Check
                                  const std::function<bool()>& cancelled) {
   std::unique_lock lock(mutex_);
   if (std::optional<absl::Status> known = KnownError(path)) return *std::move(known);
-  const bool is_probe = outage_.has_value();
-  if (is_probe) probing_ = true;
+  const bool is_trial = outage_.has_value();
+  if (is_trial) in_trial_ = true;
   lock.unlock();
 
-  const absl::StatusOr<std::string> name = Download(path, out, cancelled);
+  const absl::StatusOr<HttpResponse> response = Follow(path, out, options_.timeout, cancelled);
+  const absl::StatusOr<std::string> name = NameOf(response, out);
+  const bool failed = absl::IsUnavailable(name.status());
+  const bool is_down = failed && IsDown(response, out, cancelled);
 
   lock.lock();
-  if (is_probe) probing_ = false;
-  if (absl::IsCancelled(name.status())) return name.status();
-  if (absl::IsUnavailable(name.status())) {
-    NoteFailure(path, name.status(), is_probe);
-    return OutageError();
-  }
+  if (is_trial) in_trial_ = false;
+  if (cancelled()) return absl::CancelledError("the fetch was cancelled");
+  if (is_down) return NoteOutage(path, name.status(), is_trial);
   if (std::exchange(outage_, std::nullopt)) spdlog::info("{} answers again", origin_);
+  if (failed) return NoteFileFault(path, name.status());
+  file_faults_.Forget(path);
   lock.unlock();
 
   absl::Status status = name.ok() ? check(*name) : name.status();
   if (status.ok() || absl::IsUnavailable(status) || absl::IsCancelled(status)) return status;
   if (!status.message().empty()) {
-    status = absl::NotFoundError(
-        absl::StrCat("refused ", path, " from ", origin_, ": ", status.message()));
-    spdlog::warn("{}", Printable(status.message()));
+    status = Logged(absl::NotFoundError(
+        absl::StrCat("refused ", path, " from ", origin_, ": ", status.message())));
   }
   lock.lock();
   misses_.Put(path, status, options_.miss_lifetime);

@@ -16,7 +16,7 @@ namespace telesym {
 
 // Thread-safe. A `path` is such as "HEX/debuginfo". The errors are:
 //   NOT_FOUND    it has no such file, with no message; or, with one, it has nothing that will do,
-//                or has been down too long to wait for
+//                or has failed for too long to wait for
 //   UNAVAILABLE  a fault that may pass
 //   CANCELLED
 class UpstreamServer {
@@ -38,25 +38,30 @@ class UpstreamServer {
                    const std::function<bool()>& cancelled);
 
  private:
-  struct Outage {
-    absl::Status cause;
-    absl::Duration last_failure;  // As SteadyNow gives it.
+  // A run of faults, of the whole server or of one file.
+  struct Failures {
+    void Add(const absl::Status& error);
+
+    absl::Status cause;   // OK if there has been none.
+    absl::Duration last;  // As SteadyNow gives it.
     absl::Duration length;
     absl::Duration pause;
-    std::string path;  // What failed last.
   };
 
   explicit UpstreamServer(Upstream::Options options) : options_(std::move(options)) {}
 
   absl::StatusOr<HttpResponse> Follow(const std::string& path, const File& out,
+                                      absl::Duration timeout,
                                       const std::function<bool()>& cancelled);
-  absl::StatusOr<std::string> Download(const std::string& path, const File& out,
-                                       const std::function<bool()>& cancelled);
+  // Tells a fault of the server from a fault of the one file that `failed` was for.
+  bool IsDown(const absl::StatusOr<HttpResponse>& failed, const File& scratch,
+              const std::function<bool()>& cancelled);
+  absl::Status ErrorOf(const Failures& failures, absl::string_view scope = "") const;
 
   // These need the mutex.
   std::optional<absl::Status> KnownError(const std::string& path) const;
-  absl::Status OutageError() const;
-  void NoteFailure(const std::string& path, const absl::Status& cause, bool was_probe);
+  absl::Status NoteOutage(const std::string& path, const absl::Status& cause, bool was_trial);
+  absl::Status NoteFileFault(const std::string& path, const absl::Status& cause);
 
   const Upstream::Options options_;
   std::string origin_;
@@ -65,9 +70,10 @@ class UpstreamServer {
   HttpClient http_;
 
   std::mutex mutex_;
-  RecentResults misses_;
-  std::optional<Outage> outage_;
-  bool probing_ = false;  // In an outage, one request at a time is let through.
+  RecentResults<absl::Status> misses_;
+  RecentResults<Failures> file_faults_;
+  std::optional<Failures> outage_;
+  bool in_trial_ = false;  // In an outage, one request at a time is let through.
 };
 
 }  // namespace telesym

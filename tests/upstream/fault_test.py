@@ -11,7 +11,8 @@ import pytest
 
 from tests.elf.programs import INNER
 from tests.support.api import Api, module
-from tests.upstream.servers import head, refusing_url, reply, wait_until
+from tests.support.daemon import new_token
+from tests.upstream.servers import PROBE, head, refusing_url, reply, wait_until
 
 UNKNOWN = "ab" * 20
 NO_WAIT = {"max_wait": {"seconds": 0}}
@@ -142,8 +143,70 @@ def test_a_failing_server_is_not_hammered_and_nor_is_the_next(start, server, oth
     for number in range(200):
         assert api.status(f"{number % 5 + 1:040x}") == "UNAVAILABLE"
     elapsed = time.monotonic() - began
-    assert len(server.requests) <= 1 + math.log2(1 + elapsed) + elapsed / 30
+    # Each try is a request and a probe.
+    assert len(server.requests) <= 2 * (1 + math.log2(1 + elapsed) + elapsed / 30)
     assert len(other.requests) == 5
+
+
+@pytest.mark.parametrize("fault", [500, 503, 408, 403, "cut", "hang up", "silent"])
+def test_one_files_fault_leaves_other_tenants_builds_alone(start, server, release, tmp_path, fault):
+    odd = {"cut": head(200, Content_Length=9), "hang up": b"", "silent": server.held(b"")}
+    server.set(UNKNOWN, "debuginfo", odd[fault] if fault in odd else reply(fault))
+    server.offer(release)
+    tokens = [new_token(tmp_path / "tokens", tenant, "symbolize") for tenant in "ab"]
+    flags = ["--tokens", tmp_path / "tokens", "--upstream-timeout", "5s"]
+    daemon = start("--upstream", server.url, *flags)
+    first, second = (Api(daemon, token) for token in tokens)
+    assert first.status(UNKNOWN) == "UNAVAILABLE"
+    assert second.status("cd" * 20) == "NOT_FOUND"
+    assert second.status(release.id) == "OK"
+
+
+def test_failing_files_are_paused_and_given_up_amid_other_traffic(start, server, release):
+    bad = [UNKNOWN, "cd" * 20]
+    for build_id, kind in itertools.product(bad, ["debuginfo", "executable"]):
+        server.set(build_id, kind, reply(500))
+    server.offer(release)
+    daemon = start("--upstream", server.url, "--upstream-give-up-after", "1s")
+    others = (f"{number:040x}" for number in itertools.count(1))
+
+    def given_up():
+        assert "upstream" not in result_of(daemon, next(others))["message"]
+        return [result_of(daemon, build_id)["status"] for build_id in bad] == ["NOT_FOUND"] * 2
+
+    began = time.monotonic()
+    assert not given_up()
+    wait_until(given_up)
+    tries = server.requests.count(f"/buildid/{UNKNOWN}/debuginfo")
+    elapsed = time.monotonic() - began
+    assert tries <= 1 + math.log2(1 + elapsed) + elapsed / 30
+    assert f"keeps failing for {UNKNOWN}/debuginfo" in result_of(daemon, UNKNOWN)["message"]
+    assert result_of(daemon, release.id)["status"] == "OK"
+
+
+def test_a_file_that_was_given_up_is_fetched_once_it_is_mended(start, server, release):
+    server.set(release.id, "debuginfo", reply(500))
+    daemon = start("--upstream", server.url, "--upstream-give-up-after", "0s")
+    assert result_of(daemon, release.id)["status"] == "NOT_FOUND"
+    server.offer(release)
+    wait_until(lambda: result_of(daemon, release.id)["status"] == "OK")
+
+
+def test_a_failing_file_ends_an_outage_if_the_probe_is_answered(start, server):
+    server.otherwise = reply(503)
+    server.set(UNKNOWN, "debuginfo", reply(500))
+    daemon = start("--upstream", server.url)
+    assert "is failing: " in result_of(daemon, UNKNOWN)["message"]
+    server.otherwise = reply(404)
+    wait_until(lambda: "is failing for" in result_of(daemon, UNKNOWN)["message"])
+    assert result_of(daemon, "cd" * 20)["status"] == "NOT_FOUND"
+
+
+def test_a_rate_limit_pauses_the_server_without_a_probe(start, server):
+    server.set(UNKNOWN, "debuginfo", reply(429))
+    result = result_of(start("--upstream", server.url), UNKNOWN)
+    assert f"{server.url} is failing: " in result["message"]
+    assert PROBE not in server.requests
 
 
 def test_a_server_that_stays_down_stops_holding_up_clients(start):
@@ -274,9 +337,9 @@ def test_a_loop_of_servers_makes_one_request(start, server):
         api.call("Symbolize", modules=[module(UNKNOWN)], options={"max_wait": {"seconds": 1}})
         yield reply(503)
 
-    server.otherwise = ask_back
+    server.set(UNKNOWN, "debuginfo", ask_back)
     assert api.status(UNKNOWN) == "UNAVAILABLE"
-    assert len(server.requests) == 1
+    assert server.requests == [f"/buildid/{UNKNOWN}/debuginfo", PROBE]
 
 
 def test_a_daemon_that_names_itself_misses_at_once(start):

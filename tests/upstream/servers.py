@@ -3,6 +3,7 @@
 import os
 import re
 import socket
+import ssl
 import subprocess
 import threading
 import time
@@ -15,6 +16,8 @@ from typing import Any
 
 from tests.elf.programs import Program, places
 from tests.support.daemon import Daemon
+
+PROBE = f"/buildid/{b'telesym-health-probe'.hex()}/debuginfo"
 
 
 def wait_until(condition: Callable[[], object]) -> None:
@@ -96,7 +99,8 @@ def reply(status: int, body: bytes = b"", **headers: object) -> bytes:
 class Scripted:
     """Gives each path the bytes in `replies`, or what a generator there yields."""
 
-    def __init__(self) -> None:
+    def __init__(self, certificate: Path | None = None) -> None:
+        """With a certificate, whose key is beside it, it speaks HTTPS."""
         self.replies: dict[str, bytes | Callable[[], Iterator[bytes]]] = {}
         self.otherwise: bytes | Callable[[], Iterator[bytes]] = reply(404)
         self.connections = 0
@@ -108,7 +112,7 @@ class Scripted:
         class Handler(BaseHTTPRequestHandler):
             def handle(self) -> None:
                 outer.connections += 1
-                with suppress(ConnectionError):
+                with suppress(ConnectionError, ssl.SSLError):
                     super().handle()
 
             def do_GET(self) -> None:
@@ -120,7 +124,11 @@ class Scripted:
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self.host = f"127.0.0.1:{self._server.server_port}"
-        self.url = f"http://{self.host}"
+        self.url = f"{'https' if certificate else 'http'}://{self.host}"
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(certificate, certificate.with_suffix(".key"))
+            self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
         threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
 
     def set(self, build_id: str, kind: str, answer: Any) -> None:

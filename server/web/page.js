@@ -30,6 +30,8 @@ function size(value) {
 
 // Talking to the daemon.
 
+class NoAnswer extends Error {}
+
 // XMLHttpRequest, unlike fetch, tells how much of a body has been sent.
 function send(method, path, body, onProgress) {
   return new Promise((resolve, reject) => {
@@ -39,7 +41,7 @@ function send(method, path, body, onProgress) {
     const token = sessionStorage.getItem("token");
     if (token) request.setRequestHeader("Authorization", `Bearer ${encodeURI(token)}`);
     if (onProgress) request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
-    request.onerror = () => reject(new Error("The daemon did not answer."));
+    request.onerror = () => reject(new NoAnswer("The daemon did not answer."));
     request.onload = () => {
       if (request.status === 200 && request.response) return resolve(request.response);
       let message = request.response?.message ?? `The daemon answered ${request.status}.`;
@@ -54,6 +56,21 @@ function send(method, path, body, onProgress) {
 }
 
 const call = (method, fields) => send("POST", `v1/${method}`, JSON.stringify(fields));
+
+// The daemon hangs up on a larger body that it refuses, and a browser then hides the reply.
+const MAX_REFUSED_BODY = 32 * 1024 * 1024;
+
+// For a body that may be that large. `likelyCause` stands in for a hidden reply.
+async function sendLarge(method, path, body, likelyCause, onProgress) {
+  try {
+    return await send(method, path, body, onProgress);
+  } catch (error) {
+    if (!(error instanceof NoAnswer) || new Blob([body]).size <= MAX_REFUSED_BODY) throw error;
+    // This throws if the daemon is really gone.
+    await send("GET", "v1/routes");
+    throw new Error(`The daemon is up, but the connection was closed. ${likelyCause}`);
+  }
+}
 
 const latest = new WeakMap();
 
@@ -102,7 +119,8 @@ function symbolize() {
     with_ids: $("with").value.split(/[\s,]+/).join(","),
   });
   $("crash-result").hidden = true;
-  const reply = send("POST", `v1/crash?${query}`, reportFile ?? pasted);
+  const reply = sendLarge("POST", `v1/crash?${query}`, reportFile ?? pasted,
+                          "A crash report may have 16 MiB at most.");
   track($("crash-status"), reply, ({report = {}}) => {
     showReport(report, reportFile ? null : new Set(pasted.split("\n")));
     const crashes = report.crashes ?? [];
@@ -256,9 +274,12 @@ function listMissing() {
 let lastUpload = Promise.resolve();
 
 async function uploadOne(file, status) {
-  // The daemon does not read a large body that it refuses, and a browser then hides the reason.
+  // A refused token shows here, whatever the file's size.
   await call("FindMissing", {});
-  return send("PUT", `v1/files/${encodeURIComponent(file.name)}`, file, (part) => {
+  const likelyCause = "The file probably passes telesymd's --quota or --max-upload-size, or a " +
+      "proxy's limit. `telesym upload` gives the daemon's reason.";
+  const path = `v1/files/${encodeURIComponent(file.name)}`;
+  return sendLarge("PUT", path, file, likelyCause, (part) => {
     status.textContent = part < 1 ? `Sending, ${Math.floor(part * 100)}%` : "Indexing…";
   });
 }

@@ -2,6 +2,7 @@
 
 import base64
 import os
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import quote
@@ -11,6 +12,7 @@ from selenium.webdriver import ActionChains, Chrome, ChromeOptions, Keys
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.support.wait import WebDriverWait
 
+from tests.cli.relay import Relay
 from tests.cli.subject import FILE, line_of
 from tests.http.web import Web, crash_report, leaf_module, make_token, with_id
 from tests.profile.flame_graph_test import CHROMIUM_FLAGS
@@ -130,6 +132,49 @@ def test_dropped_and_chosen_files_are_uploaded(page, web, app, pie):
     assert app.id in text and "notes.txt: " in text and not page.all("main img, main b")
     assert web.call("GetBuild", id=app.id).json["build"]["files"][0]["name"] == f"{MARKUP} #1?"
     page.photograph("upload")
+
+
+@pytest.fixture
+def huge(tmp_path):
+    """Far more than the daemon reads of a body that it refuses."""
+    path = tmp_path / "huge"
+    path.touch()
+    os.truncate(path, 200 << 20)
+    return str(path)
+
+
+@pytest.mark.parametrize("limit", ["--quota", "--max-upload-size"])
+def test_the_refusal_of_a_large_file_names_the_limit(page, tmp_path, huge, limit):
+    with Web(tmp_path / "store", limit, "1MiB") as web:
+        page.open(web, "upload")
+        page.element("files").send_keys(huge)
+        page.shows("uploads", limit)
+
+
+class Cutter(Relay):
+    """Hangs up on each large body. Whether a browser sees the daemon's own refusal is a race."""
+
+    def _pump(self, source, sink, direction, _):
+        limit = self.passed["up"] + (1 << 20) if direction == "up" else None
+        super()._pump(source, sink, direction, limit)
+
+
+def test_a_hidden_refusal_is_told_from_a_daemon_that_is_gone(page, web, huge):
+    with Cutter(f"127.0.0.1:{web.port}") as relay:
+        page.chrome.get(f"http://{relay.address}/#upload")
+        page.element("files").send_keys(huge)
+        assert "--quota or --max-upload-size" in page.shows("uploads", "The daemon is up")
+        page.photograph("refused")
+    page.open(web, "crash")
+    web.stop()
+    page.element("report-file").send_keys(huge)
+    page.shows("crash-status", "The daemon did not answer.")
+
+
+def test_the_refusal_of_a_large_report_names_the_limit(page, web, huge):
+    page.open(web, "crash")
+    page.element("report-file").send_keys(huge)
+    assert re.search("16 MiB|16777216 bytes", page.shows("crash-status", " 16"))
 
 
 def test_builds_are_listed_searched_and_opened(page, web, app, pie):

@@ -11,11 +11,6 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/name: telesymd}
-      annotations:
-        prometheus.io/scrape: "true"
-        prometheus.io/scheme: https
-        prometheus.io/port: "7434"
-        prometheus.io/path: /metrics
     spec:
       automountServiceAccountToken: false
       # Otherwise the service would set variables that start as the daemon's own do.
@@ -97,6 +92,18 @@ spec:
   selector: {app.kubernetes.io/name: telesymd}
   ports:
     - {name: grpc, port: 7433, targetPort: grpc}
+    - {name: https, port: 7434, targetPort: https}
+---
+# Its name resolves to every replica, ready or not, which is how Prometheus finds them.
+apiVersion: v1
+kind: Service
+metadata:
+  name: telesymd-replicas
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector: {app.kubernetes.io/name: telesymd}
+  ports:
     - {name: https, port: 7434, targetPort: https}
 ---
 apiVersion: policy/v1

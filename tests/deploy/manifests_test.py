@@ -3,19 +3,25 @@
 import http.client
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
 import yaml
 
-from tests.support.daemon import TELESYM, TELESYM_AGENT, TELESYMD, Daemon, run
+from tests.support.daemon import TELESYM, TELESYM_AGENT, TELESYMD, Daemon, new_certificate, run
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 ALERTS = "prometheus/alerts.yaml"
+SCRAPE = "prometheus/kubernetes.yaml"
 SERVER = ["telesymd.service", "telesymd.toml", "Dockerfile", "compose.yaml", ALERTS]
 SERVER += ["kubernetes/server.yaml", "kubernetes/kustomization.yaml"]
 AGENT = ["telesym-agent.service", "agent.env", "kubernetes/agent.yaml"]
 NAME = r"(?<![\w-])--[a-z][\w-]*|TELESYMD?_\w+"
+
+needs_promtool = pytest.mark.skipif(
+    "PROMTOOL" not in os.environ, reason="PROMTOOL does not name promtool"
+)
 
 
 def read(name):
@@ -69,11 +75,7 @@ def test_config_with_every_example_turned_on(tmp_path):
 
 def test_routes(get):
     paths = set(re.findall(r"path: (/\w+)", read("kubernetes/server.yaml")))
-    assert {path: get(path)[0] for path in paths} == {
-        "/healthz": 200,
-        "/readyz": 200,
-        "/metrics": 200,
-    }
+    assert {path: get(path)[0] for path in paths} == {"/healthz": 200, "/readyz": 200}
 
 
 def test_metrics_and_their_labels(get):
@@ -102,7 +104,36 @@ def test_pods_mount_the_files_that_they_name():
         assert set(named) == mounted
 
 
-@pytest.mark.skipif("PROMTOOL" not in os.environ, reason="PROMTOOL does not name promtool")
+def test_the_scrape_job_fits_the_alerts_and_the_services():
+    (job,) = yaml.safe_load(read(SCRAPE))["scrape_configs"]
+    assert set(re.findall(r'job="(\w+)"', read(ALERTS))) == {job["job_name"]}
+    namespace = objects("kustomization")[0]["namespace"]
+    services = {
+        f"{item['metadata']['name']}.{namespace}.svc": item["spec"]
+        for item in objects("server")
+        if item["kind"] == "Service"
+    }
+    # The certificate is for the name that the agents use.
+    assert job["tls_config"]["server_name"] in services
+    assert job["tls_config"]["server_name"] in read("kubernetes/agent.yaml")
+    (discovery,) = job["dns_sd_configs"]
+    headless = services[discovery["names"][0].removesuffix(".cluster.local")]
+    pod = objects("server")[0]["spec"]["template"]
+    assert (headless["clusterIP"], headless["selector"]) == ("None", pod["metadata"]["labels"])
+    port = {"name": job["scheme"], "containerPort": discovery["port"]}
+    assert port in pod["spec"]["containers"][0]["ports"]
+
+
+@needs_promtool
+def test_the_scrape_job_with_promtool(tmp_path):
+    for name in (SCRAPE, ALERTS):
+        shutil.copy(DEPLOY / name, tmp_path)
+    new_certificate(tmp_path / "telesym-ca.crt")
+    done = run(os.environ["PROMTOOL"], "check", "config", tmp_path / Path(SCRAPE).name)
+    assert "1 rule files found" in done.stdout
+
+
+@needs_promtool
 def test_alerts_with_promtool():
     done = run(os.environ["PROMTOOL"], "test", "rules", DEPLOY / "prometheus/alerts_test.yaml")
     assert "SUCCESS" in done.stdout

@@ -6,6 +6,8 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+LARGE = ("vmlinux", "ceph-mon")
+
 
 @dataclass(frozen=True)
 class Program:
@@ -62,6 +64,5 @@ def fetch(cache: Path) -> list[Program]:
         folder = cache / "corpus" / name
         if not folder.exists():
             _fetch(folder, packages, pattern, separate_debug=name != "vmlinux")
-        large = name in ("vmlinux", "ceph-mon")
-        programs.append(Program(name, folder / "binary", folder / "debug", large))
+        programs.append(Program(name, folder / "binary", folder / "debug", name in LARGE))
     return programs

@@ -1,150 +1,203 @@
-// Times telesym on a list of addresses, and prints one JSON object of warm CPU nanoseconds an
-// address. It does the work that peers/ does: it reads each frame's name, file and line. The
-// addresses are virtual ones or, for an APK, offsets into it. The daemon has indexed the module.
+// telesym's side of the benchmark: `measure JOB KEY=VALUE...`.
 //
-//   measure ADDRESSES STORE SERVER SERVER_PID MODULE_ID [CA_FILE TOKEN_FILE]
+// These jobs make passes as sides.py describes, over the file `addresses`, in the build `module`.
+// With `demangle=1` they read demangled names.
+//   engine       In process, from `store`; on each of `threads`, `repeats` times a pass.
+//   calls        A call for each batch to `server`, whose CPU counts too, by its `pid`. `ca` and
+//                `token` name files.
+//   stream       The same over a stream that is new at each pass, and so knows no string.
+//   kept-stream  The same over one stream.
+//   stacks       A call for each stack, in turn with an empty call, and `pause` microseconds before
+//                each. It reports the nanoseconds of every call.
+// These do one thing:
+//   convert      Indexes `file` into `out` on `threads`.
+//   size         Prints how many bytes of the index `file` hold demangled names.
 
-#include <algorithm>
-#include <array>
-#include <ctime>
-#include <fstream>
-#include <iostream>
+#include <fcntl.h>
 
-#include "absl/strings/match.h"
-#include "absl/strings/str_format.h"
+#include <map>
+#include <thread>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "client/cpp/client.h"
-#include "core/base/status_macros.h"
 #include "server/cache/libraries.h"
-#include "server/rpc/module_lookup.h"
 #include "server/store/directory_store.h"
-#include "server/worker/worker_main.h"
+#include "tests/bench/subject.h"
 
-namespace telesym {
+namespace telesym::bench {
 namespace {
 
 constexpr size_t kBatchSize = 10'000;
+constexpr size_t kStackSize = 32;
 
-// A round returns the weight of what it read, so that none of it can be optimised away.
-using Round = absl::FunctionRef<absl::StatusOr<uint64_t>()>;
+class Settings {
+ public:
+  explicit Settings(std::span<char*> words) {
+    for (const char* word : words) values_.insert(absl::StrSplit(word, absl::MaxSplits('=', 1)));
+  }
 
-struct Timing {
-  double nanoseconds;
-  uint64_t weight;
+  std::string Text(const std::string& key) const {
+    return values_.contains(key) ? values_.at(key) : "";
+  }
+  int Number(const std::string& key, int otherwise = 0) const {
+    return values_.contains(key) ? std::stoi(values_.at(key)) : otherwise;
+  }
+
+ private:
+  std::map<std::string, std::string> values_;
 };
 
-double Nanoseconds(std::span<const clockid_t> clocks) {
-  double total = 0;
-  for (const clockid_t clock : clocks) {
-    timespec time = {};
-    clock_gettime(clock, &time);
-    total += time.tv_sec * 1e9 + time.tv_nsec;
-  }
-  return total;
+// Ends the program, from any thread: no figure is worth having after a failure.
+void Require(const absl::Status& status) {
+  if (status.ok()) return;
+  std::cerr << status << "\n";
+  std::_Exit(1);
 }
 
-// The median of several rounds, after one that warms the caches.
-absl::StatusOr<Timing> Time(std::span<const clockid_t> clocks, size_t count, Round round) {
-  ASSIGN_OR_RETURN(const uint64_t weight, round());
-  std::array<double, 5> times = {};
-  for (double& time : times) {
-    const double start = Nanoseconds(clocks);
-    ASSIGN_OR_RETURN(const uint64_t again, round());
-    time = (Nanoseconds(clocks) - start) / count;
-    if (again != weight || weight == 0) return absl::InternalError("the answers are wrong");
-  }
-  std::ranges::sort(times);
-  return Timing{times[times.size() / 2], weight};
+template <typename T>
+T Required(absl::StatusOr<T> result) {
+  Require(result.status());
+  return *std::move(result);
 }
 
-// The daemon's engine, less the writing of a reply.
-absl::StatusOr<uint64_t> LookUpInProcess(Library& library, std::span<const Modules> batches) {
-  uint64_t weight = 0;
-  for (const Modules& batch : batches) {
-    ASSIGN_OR_RETURN(const auto lookups, ModuleLookup::OpenAll(library, batch, {}, {}));
-    if (!lookups[0].ok()) return absl::InternalError(lookups[0].result().message());
-    RETURN_IF_ERROR(lookups[0].ForEachGroup([&](const ModuleLookup::Group& group) {
-      if (group.target == nullptr) return absl::InternalError("an offset is in no library");
-      const Index& index = group.target->index();
-      for (const Location location : group.locations) {
-        index.ForEachFrame(location, [&](uint32_t function, SourcePosition position) {
-          weight += index.LinkageName(function).size() + index.FilePath(position.file()).size() +
-                    position.line();
-        });
+std::vector<Modules> Requests(const Settings& settings, Addresses addresses, size_t size) {
+  std::vector<Modules> requests;
+  for (size_t first = 0; first < addresses.size(); first += size) {
+    const Addresses part = addresses.subspan(first, std::min(size, addresses.size() - first));
+    requests.push_back(RequestFor(settings.Text("module"), part));
+  }
+  return requests;
+}
+
+void Engine(const Settings& settings) {
+  const Passes passes(settings.Text("addresses"));
+  const std::unique_ptr<ObjectStore> store = Required(OpenDirectoryStore(settings.Text("store")));
+  WorkerPool no_workers({.command = {"/bin/false"}});
+  Libraries libraries(*store, no_workers, {.converter_version = kConverterVersion});
+  Library& library = libraries.Of(kDefaultTenant);
+  const auto read = settings.Number("demangle") != 0 ? ReadFromEngine<true> : ReadFromEngine<false>;
+  const int repeats = settings.Number("repeats", 1);
+  for (Addresses asked; !(asked = passes.Next()).empty();) {
+    const std::vector<Modules> batches = Requests(settings, asked, kBatchSize);
+    const auto work = [&] {
+      Tally tally;
+      for (int i = 0; i < repeats; ++i) {
+        for (const Modules& batch : batches) Require(read(library, batch, tally));
       }
-      return absl::OkStatus();
-    }));
+      return tally;
+    };
+    std::vector<std::jthread> others(settings.Number("threads", 1) - 1);
+    std::vector<Tally> tallies(others.size());
+    passes.Time([&] {
+      for (size_t i = 0; i < others.size(); ++i) {
+        others[i] = std::jthread([&, i] { tallies[i] = work(); });
+      }
+      Tally total = work();
+      others.clear();
+      for (const Tally& tally : tallies) {
+        total = {total.answered + tally.answered, total.frames + tally.frames,
+                 total.weight + tally.weight};
+      }
+      return total;
+    });
   }
-  return weight;
+}
+
+// The method that Client::Symbolize calls for a request that fits one batch, with no modules.
+void CallEmpty(const client::Client& client) {
+  Required(client.Call<v1::SymbolizeColumnsResponse>(v1::SymbolizeColumnsRequest()));
+}
+
+client::Client Connect(const Settings& settings) {
+  client::ClientOptions options;
+  options.server = settings.Text("server");
+  if (!settings.Text("ca").empty()) options.credentials.tls = {.ca_file = settings.Text("ca")};
+  std::ifstream(settings.Text("token")) >> options.credentials.token;
+  client::Client client = Required(client::Client::Create(options));
+  CallEmpty(client);
+  return client;
 }
 
 // `caller` is a Client or a Session.
-absl::StatusOr<uint64_t> LookUpRemotely(auto&& caller, std::span<const Modules> batches) {
+Tally Ask(auto&& caller, std::span<const Modules> requests, bool demangled) {
   client::SymbolizeOptions options;
-  options.linkage_names_only = true;
-  uint64_t weight = 0;
-  for (const Modules& batch : batches) {
-    ASSIGN_OR_RETURN(const auto answers, caller.Symbolize({&batch[0], 1}, options));
-    for (size_t i = 0; i < answers[0].size(); ++i) {
-      for (const client::Frame frame : answers[0][i].frames()) {
-        weight += frame.linkage_name().size() + frame.file().size() + frame.line();
-      }
-    }
+  options.linkage_names_only = !demangled;
+  Tally tally;
+  for (const Modules& request : requests) {
+    const auto answers = Required(caller.Symbolize({&request[0], 1}, options));
+    Require(ReadAnswers(answers[0], demangled, tally));
   }
-  return weight;
+  return tally;
 }
 
-absl::Status Measure(std::span<const std::string> args) {
-  if (args.size() != 5 && args.size() != 7)
-    return absl::InvalidArgumentError("see the top of measure.cc for usage");
-  std::vector<Modules> batches;
-  size_t count = 0;
-  std::ifstream list(args[0]);
-  for (uint64_t address = 0; list >> std::hex >> address; ++count) {
-    if (count % kBatchSize == 0) {
-      v1::Module& module = *batches.emplace_back().Add();
-      module.set_id(args[4]);
-      module.set_address_kind(absl::StartsWith(args[4], "apk:") ? v1::ADDRESS_KIND_FILE_OFFSET
-                                                                : v1::ADDRESS_KIND_VIRTUAL_ADDRESS);
-    }
-    batches.back()[0].add_addresses(address);
+void Remote(const std::string& job, const Settings& settings) {
+  Passes passes(settings.Text("addresses"));
+  clockid_t server_clock = 0;
+  if (clock_getcpuclockid(settings.Number("pid", -1), &server_clock) != 0) {
+    Require(absl::NotFoundError("no such server process"));
   }
-  ASSIGN_OR_RETURN(const std::unique_ptr<ObjectStore> store, OpenDirectoryStore(args[1]));
-  WorkerPool no_workers({.command = {"/bin/false"}});
-  Libraries libraries(*store, no_workers, {.converter_version = ConverterVersion()});
-  Library& library = libraries.Of(kDefaultTenant);
-  client::ClientOptions options;
-  options.server = args[2];
-  if (args.size() == 7) {
-    options.credentials.tls = {.ca_file = args[5]};
-    std::ifstream(args[6]) >> options.credentials.token;
+  passes.AddCpuClock(server_clock);
+  const client::Client client = Connect(settings);
+  client::Session kept = client.NewSession();
+  const bool demangled = settings.Number("demangle") != 0;
+  passes.ResetAge();
+  for (Addresses asked; !(asked = passes.Next()).empty();) {
+    const std::vector<Modules> batches = Requests(settings, asked, kBatchSize);
+    passes.Time([&] {
+      if (job == "calls") return Ask(client, batches, demangled);
+      if (job == "stream") return Ask(client.NewSession(), batches, demangled);
+      return Ask(kept, batches, demangled);
+    });
   }
-  ASSIGN_OR_RETURN(const client::Client client, client::Client::Create(options));
-  std::array<clockid_t, 2> clocks = {CLOCK_PROCESS_CPUTIME_ID};
-  if (clock_getcpuclockid(std::stoi(args[3]), &clocks[1]) != 0) {
-    return absl::NotFoundError("no such server process");
-  }
+}
 
-  ASSIGN_OR_RETURN(const Timing local, Time(std::span(clocks).first(1), count,
-                                            [&] { return LookUpInProcess(library, batches); }));
-  ASSIGN_OR_RETURN(const Timing calls,
-                   Time(clocks, count, [&] { return LookUpRemotely(client, batches); }));
-  // A new stream each round, so that no string is known before it starts.
-  ASSIGN_OR_RETURN(const Timing stream, Time(clocks, count, [&] {
-                     return LookUpRemotely(client.NewSession(), batches);
-                   }));
-  if (calls.weight != local.weight || stream.weight != local.weight) {
-    return absl::InternalError("the daemon's answers are not the index's");
+void Stacks(const Settings& settings) {
+  const Passes passes(settings.Text("addresses"));
+  const client::Client client = Connect(settings);
+  const bool demangled = settings.Number("demangle") != 0;
+  const std::chrono::microseconds pause(settings.Number("pause"));
+  const auto time = [&](auto&& call) {
+    std::this_thread::sleep_for(pause);
+    const int64_t start = Nanoseconds(CLOCK_MONOTONIC);
+    call();
+    return Nanoseconds(CLOCK_MONOTONIC) - start;
+  };
+  for (Addresses asked; !(asked = passes.Next()).empty();) {
+    std::vector<int64_t> empty;
+    std::vector<int64_t> full;
+    uint64_t weight = 0;
+    for (const Modules& stack : Requests(settings, asked, kStackSize)) {
+      empty.push_back(time([&] { CallEmpty(client); }));
+      full.push_back(time([&] { weight += Ask(client, {&stack, 1}, demangled).weight; }));
+    }
+    std::cout << "empty=" << absl::StrJoin(empty, ",") << " stack=" << absl::StrJoin(full, ",")
+              << " weight=" << weight << std::endl;
   }
-  absl::PrintF("{\"lookup_ns\": %.1f, \"calls_ns\": %.1f, \"stream_ns\": %.1f}\n",
-               local.nanoseconds, calls.nanoseconds, stream.nanoseconds);
-  return absl::OkStatus();
+}
+
+void ConvertFile(const Settings& settings) {
+  const MappedMemory input =
+      Required(MappedMemory::OfFile(Required(File::Open(settings.Text("file")))));
+  const File out(open(settings.Text("out").c_str(), O_RDWR | O_CREAT | O_TRUNC, 0644));
+  if (out.fd() < 0) Require(ErrnoError("cannot create the index"));
+  const NamedBytes file = {.name = "debug", .bytes = input.bytes()};
+  Require(ConvertOnThreads({&file, 1}, out, settings.Number("threads", 1)));
+}
+
+void Run(const std::string& job, const Settings& settings) {
+  if (job == "engine") return Engine(settings);
+  if (job == "calls" || job == "stream" || job == "kept-stream") return Remote(job, settings);
+  if (job == "stacks") return Stacks(settings);
+  if (job == "convert") return ConvertFile(settings);
+  if (job != "size") Require(absl::InvalidArgumentError("see the top of measure.cc for usage"));
+  std::cout << Required(DisplayNameBytes(Required(File::Open(settings.Text("file"))))) << "\n";
 }
 
 }  // namespace
-}  // namespace telesym
+}  // namespace telesym::bench
 
 int main(int argc, char** argv) {
-  const absl::Status status = telesym::Measure(std::vector<std::string>(argv + 1, argv + argc));
-  if (!status.ok()) std::cerr << status << "\n";
-  return status.ok() ? 0 : 1;
+  if (argc < 2) return 2;
+  telesym::bench::Run(argv[1], telesym::bench::Settings({argv + 2, argv + argc}));
 }

@@ -1,56 +1,65 @@
 """What TLS and a token cost in bulk lookups, beside a daemon with neither."""
 
-import json
 import statistics
-import tempfile
 from pathlib import Path
 
-from tests.bench import corpus
-from tests.oracle import llvm
-from tests.support import daemon
-from tests.support.daemon import PROGRAMS, Arg, Daemon, new_certificate, new_token
+from tests.bench import corpus, report, runs
+from tests.bench.materials import Materials
+from tests.support.daemon import Arg, Daemon, new_certificate, new_token
 
-ADDRESSES = 100_000
-TURNS = 7
+RUNS = 7
 TARGET = 0.2
-WAYS = {"calls_ns": "calls", "stream_ns": "a stream"}
+JOBS = {"calls": "Calls", "stream": "A stream"}
 
 
-def compare(debug: Path, folder: Path, turns: int = TURNS) -> dict[str, tuple[float, float, float]]:
-    """For each way: ns an address without and with protection, and the share of throughput lost."""
-    store, listed, tokens, token = (folder / n for n in ("store", "addresses", "tokens", "token"))
-    module = corpus.build_id(debug)
-    listed.write_text("".join(f"{a:#x}\n" for a in llvm.section(debug, ".text").sample(ADDRESSES)))
+def compare(at: Materials, count: int = RUNS) -> dict[str, report.Series]:
+    """Each run has a new daemon of each kind, and the kinds take turns to go first."""
+    tokens, token = at.folder / "tokens", at.folder / "token"
     token.write_text(new_token(tokens, "default", "symbolize"))
-    authority = new_certificate(folder / "authority.pem")
-    certificate = new_certificate(folder / "server.pem", authority)
+    authority = new_certificate(at.folder / "authority.pem")
+    certificate = new_certificate(at.folder / "server.pem", authority)
     tls: list[Arg] = ["--tls-cert", certificate, "--tls-key", certificate.with_suffix(".key")]
+    kinds: list[tuple[str, list[Arg], dict[str, Path]]] = [
+        ("plain", [], {}),
+        ("guarded", ["--tokens", tokens, *tls], {"ca": authority, "token": token}),
+    ]
+    figures: dict[str, report.Series] = {}
+    for _ in range(count):
+        for job in JOBS:
+            for kind, flags, credentials in kinds:
+                with Daemon(at.store, *flags) as daemon:
+                    cpu, wall = runs.bulk(at, daemon, job, **credentials)
+                figures.setdefault(f"{job} {kind} cpu", []).append(cpu)
+                figures.setdefault(f"{job} {kind} rate", []).append(1000 / wall)
+        kinds.reverse()
+    return figures
 
-    def measure(server: Daemon, *credentials: Path) -> dict[str, float]:
-        where = [server.address, str(server.process.pid), module]
-        done = daemon.run(PROGRAMS / "tests/bench/measure", listed, store, *where, *credentials)
-        return dict(json.loads(done.stdout))
 
-    with Daemon(store) as plain, Daemon(store, "--tokens", tokens, *tls) as guarded:
-        plain.telesym("upload", debug)
-        pairs = [(measure(plain), measure(guarded, authority, token)) for _ in range(turns)]
-    return {
-        way: (
-            statistics.median(before[way] for before, _ in pairs),
-            statistics.median(after[way] for _, after in pairs),
-            statistics.median(1 - before[way] / after[way] for before, after in pairs),
+def show(results: report.Results) -> None:
+    for job, title in JOBS.items():
+        plain, guarded = f"{job} plain", f"{job} guarded"
+        kept = report.Ratio(
+            "throughput kept", (f"{guarded} rate",), f"{plain} rate", 1 - TARGET, against_peer=False
         )
-        for way in WAYS
-    }
+        rows: list[report.Row] = [
+            report.Figure("Plain, million addresses a second", f"{plain} rate"),
+            report.Figure("TLS and a token, million a second", f"{guarded} rate"),
+            kept,
+            report.Figure("Plain, CPU ns an address", f"{plain} cpu"),
+            report.Figure("TLS and a token, CPU ns", f"{guarded} cpu"),
+            report.Ratio("CPU, with ÷ without", (f"{guarded} cpu",), f"{plain} cpu"),
+        ]
+        lost = 1 - statistics.median(report.mean_of_files(kept.series(results).values()))
+        print(f"\n{report.table(title, rows, results)}\n")
+        print(f"Throughput lost: {lost:.0%} (target: under {TARGET:.0%}), {kept.verdict(results)}.")
 
 
 def run(cache: Path) -> None:
-    print(f"CPU of both ends for an address; medians of {TURNS} turns.\n")
-    print(f"| | Plain, ns | TLS and a token, ns | Throughput lost (target: under {TARGET:.0%}) |")
-    print("|---|---:|---:|---:|")
+    print("One client, with one batch of 10,000 new addresses in flight.")
+    print("Throughput is by wall time, and CPU is of both ends.")
+    print(report.legend(RUNS))
+    results = {}
     for program in corpus.fetch(cache):
-        with tempfile.TemporaryDirectory() as folder:
-            for way, (plain, guarded, lost) in compare(program.debug, Path(folder)).items():
-                mark = "" if lost < TARGET else " missed"
-                row = f"{plain:.0f} | {guarded:.0f} | {lost:.0%}{mark}"
-                print(f"| {program.name}, {WAYS[way]} | {row} |", flush=True)
+        with Materials(program, cache) as at:
+            results[program] = compare(at)
+    show(results)

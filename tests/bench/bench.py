@@ -84,11 +84,13 @@ def measure_files(programs: list[corpus.Program], args: argparse.Namespace) -> r
     rows = [row for row in TABLES if row in args.rows]
     results: report.Results = {}
     profiles = []
+    mismatches = []
     for program in programs:
         with Materials(program, args.cache, args.addresses) as at:
             if "profile" in rows:
                 profiles.append(add_profile(at))
             results[program] = take_runs(at, rows, args.runs)
+        mismatches += [f"On {program.name}, {sentence}" for sentence in sorted(at.mismatches)]
 
     print(report.legend(args.runs), end="\n\n")
     judged = [(TABLES[name].heading, row) for name in rows for row in TABLES[name].rows]
@@ -99,6 +101,8 @@ def measure_files(programs: list[corpus.Program], args: argparse.Namespace) -> r
             print(f"\n### {table.heading}\n\n{report.table(table.unit, table.rows, results)}")
         if name == "profile":
             print("\n" + "\n".join(profiles))
+    if mismatches:
+        sys.exit("\n".join(["The sides did not do comparable work.", *mismatches]))
     return results
 
 

@@ -5,8 +5,8 @@ from html import escape
 from tests.bench.report import number
 
 WIDTH = 640
-LABELS = 170
-LONGEST_BAR = 400
+LABELS = 180
+LONGEST_BAR = 390
 LINE = 22
 # A page's theme need not be the browser's, so each colour has to be legible on white and on black.
 INK = "#767d87"

@@ -36,6 +36,8 @@ class Materials(ExitStack):
         self.profile: Span | None = None
         # Counts the runs, from 0.
         self.turn = 0
+        # Sentences on the sides whose work was not comparable with telesym's.
+        self.mismatches: set[str] = set()
         self._sides: dict[tuple[str, bool], Side] = {}
         self._first_passes: dict[tuple[str, bool, Span], Reply] = {}
         text = llvm.section(program.debug, ".text")

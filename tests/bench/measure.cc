@@ -10,7 +10,7 @@
 //   stacks       A call for each stack, in turn with an empty call, and `pause` microseconds before
 //                each. It reports the nanoseconds of every call.
 // These do one thing:
-//   convert      Indexes `file` into `out` on `threads`.
+//   convert      Indexes `file` into `out` on `threads`, and prints the nanoseconds that took.
 //   size         Prints how many bytes of the index `file` hold demangled names.
 
 #include <fcntl.h>
@@ -182,7 +182,9 @@ void ConvertFile(const Settings& settings) {
   const File out(open(settings.Text("out").c_str(), O_RDWR | O_CREAT | O_TRUNC, 0644));
   if (out.fd() < 0) Require(ErrnoError("cannot create the index"));
   const NamedBytes file = {.name = "debug", .bytes = input.bytes()};
+  const int64_t start = Nanoseconds(CLOCK_MONOTONIC);
   Require(ConvertOnThreads({&file, 1}, out, settings.Number("threads", 1)));
+  std::cout << "wall=" << Nanoseconds(CLOCK_MONOTONIC) - start << "\n";
 }
 
 void Run(const std::string& job, const Settings& settings) {

@@ -10,6 +10,8 @@ from tests.bench.corpus import Program
 Series = list[float]
 # Each file's figures by name. A file lacks those that were not measured on it.
 Results = dict[Program, dict[str, Series]]
+# Below this, code with no threads at all would seem to match the control.
+LEAST_CONTROL_SPEED_UP = 1.3
 
 
 def number(value: float) -> str:
@@ -62,6 +64,8 @@ class Ratio:
     against_peer: bool = True
     # The files that it counts, if not all.
     only: tuple[str, ...] = ()
+    # Whether `under` is a control's speed-up.
+    of_control: bool = False
 
     @property
     def title(self) -> str:
@@ -83,6 +87,9 @@ class Ratio:
 
     def verdict(self, results: Results) -> str:
         files = self.series(results)
+        unders = [statistics.median(results[file][self.under]) for file in files]
+        if self.of_control and min(unders) < LEAST_CONTROL_SPEED_UP:
+            return "not judged: no second core was free"
         mean = statistics.median(mean_of_files(files.values()))
         missed = mean < (self.at_least or 0) or (self.at_most is not None and mean > self.at_most)
         lost = [file.name for file, series in files.items() if statistics.median(series) < 1]

@@ -29,7 +29,7 @@ INLINED_TOLERANCE = 0.1
 STACK = 32
 
 
-def check_comparable(side: str, theirs: Reply, ours: Reply) -> None:
+def mismatches(side: str, theirs: Reply, ours: Reply) -> Iterator[str]:
     counts = {
         "frames": (theirs["frames"], ours["frames"], FRAMES_TOLERANCE),
         "inlined frames": (
@@ -40,7 +40,7 @@ def check_comparable(side: str, theirs: Reply, ours: Reply) -> None:
     }
     for what, (count, expected, tolerance) in counts.items():
         if count == 0 or abs(count - expected) > tolerance * expected:
-            raise RuntimeError(f"{side} read {count:,} {what}, and telesym {expected:,}")
+            yield f"{side} read {count:,} {what}, and telesym {expected:,}."
 
 
 def _lookups(at: Materials, span: Span, name: str) -> Figures:
@@ -48,7 +48,7 @@ def _lookups(at: Materials, span: Span, name: str) -> Figures:
     modes = [f"{name}-single", f"{name}-batch"] if name.startswith("blazesym") else [name]
     for mode in modes:
         read = at.warmed(mode, span)
-        check_comparable(f"{mode} on {at.program.name}", read, at.warmed("telesym", span))
+        at.mismatches.update(mismatches(mode, read, at.warmed("telesym", span)))
     fastest = min(at.side(mode).turn(span) for mode in modes)
     return {name: fastest, f"{name} frames": read["frames"] / span.size}
 
@@ -100,8 +100,8 @@ def remote(at: Materials) -> Figures:
 
 
 def stacks(at: Materials) -> Figures:
-    figures = {}
-    size = at.uniform.size // 3 // STACK * STACK
+    figures: Figures = {}
+    size = at.uniform.size // 5 // STACK * STACK
     with Daemon(at.store) as daemon:
         for demangle, prefix in enumerate(("", "demangled ")):
             with at.client_of(daemon, "stacks", demangle=demangle) as client:
@@ -153,13 +153,10 @@ def conversion_on_threads(at: Materials) -> Figures:
         return {}
 
     def seconds(threads: int, *outputs: str) -> float:
-        file, start = at.program.debug, time.monotonic()
-        jobs = [
-            sides.measure("convert", file=file, out=at.folder / o, threads=threads) for o in outputs
-        ]
-        if any([process.wait() for process in list(map(subprocess.Popen, jobs))]):
-            raise RuntimeError(f"cannot convert {at.program.name}")
-        return (time.monotonic() - start) / len(outputs)
+        job = sides.measure("convert", file=at.program.debug, threads=threads)
+        with ExitStack() as stack:
+            started = [stack.enter_context(Side(*job, f"out={at.folder / o}")) for o in outputs]
+            return max(one.lists()["wall"][0] for one in started) / 1e9 / len(outputs)
 
     outputs = ("one", "two", "left", "right")
     figures = _speed_ups(
@@ -255,7 +252,9 @@ def _paced_while_indexing(
 ) -> list[int]:
     assert daemon.store is not None
     before = len(indexes_in(daemon.store))
-    commands: list[list[Arg]] = [[TELESYM, "symbolize", corpus.build_id(f), "0x0"] for f in files]
+    commands: list[list[Arg]] = [
+        [TELESYM, "symbolize", "--input=virtual-address", corpus.build_id(f), "0x0"] for f in files
+    ]
     waiters = [
         subprocess.Popen(c, env=daemon.environment, stdout=subprocess.DEVNULL) for c in commands
     ]

@@ -45,7 +45,9 @@ def _thread_rows(what: str, target: float) -> list[Row]:
     return [
         Figure("Two threads", threads),
         Figure("The control: two processes", control),
-        Ratio("threads ÷ control", (threads,), control, target, against_peer=False),
+        Ratio(
+            "threads ÷ control", (threads,), control, target, against_peer=False, of_control=True
+        ),
     ]
 
 
@@ -113,6 +115,7 @@ TABLES = {
             Figure("telesym, peak MiB", "telesym MiB"),
             Figure("symcache, peak MiB", "symcache MiB"),
             Figure("llvm-gsymutil, peak MiB", "gsymutil MiB"),
+            Ratio("memory, symcache ÷ telesym", ("symcache MiB",), "telesym MiB"),
             Ratio(
                 "memory, llvm-gsymutil ÷ telesym", ("gsymutil MiB",), "telesym MiB", 4, only=LARGE
             ),

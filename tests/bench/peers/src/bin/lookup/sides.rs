@@ -78,7 +78,8 @@ pub fn symcache<const PATHS: bool>(job: &Job) {
                 for frame in cache.lookup(address) {
                     let function = frame.function();
                     let options = DemangleOptions::complete();
-                    let shown = job.demangle.then(|| function.name_for_demangling().demangle(options));
+                    let shown =
+                        job.demangle.then(|| function.name_for_demangling().demangle(options));
                     let name = shown.as_ref().and_then(Option::as_deref).unwrap_or(function.name());
                     if PATHS {
                         let path = frame.file().map(|file| file.full_path()).unwrap_or_default();

@@ -172,7 +172,8 @@ void Stacks(const Settings& settings) {
       full.push_back(time([&] { weight += Ask(client, {&stack, 1}, demangled).weight; }));
     }
     std::cout << "empty=" << absl::StrJoin(empty, ",") << " stack=" << absl::StrJoin(full, ",")
-              << " weight=" << weight << std::endl;
+              << " weight=" << weight << "\n"
+              << std::flush;
   }
 }
 

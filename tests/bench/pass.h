@@ -72,7 +72,8 @@ class Passes {
     const int64_t cpu = Cpu() - cpu_before;
     std::cout << "cpu=" << cpu << " wall=" << end - start << " age=" << end - born_
               << " answered=" << tally.answered << " frames=" << tally.frames
-              << " weight=" << tally.weight << std::endl;
+              << " weight=" << tally.weight << "\n"
+              << std::flush;
   }
 
  private:

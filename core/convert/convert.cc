@@ -27,6 +27,8 @@ CodeOutline OutlineOf(std::span<const Input> inputs) {
   return {std::move(code), functions};
 }
 
+bool HasDwarf(const Input& input) { return input.source->DebugInfo().kind == SymbolSource::kDwarf; }
+
 // The order in which files are read, from the highest.
 std::pair<bool, Source::Richness> RankOf(const Input& input) {
   Source::Richness richness = input.source->DebugInfo();
@@ -93,7 +95,8 @@ absl::Status Rewrite(Bytes file, const File& out) {
   return sources[0]->Rewrite(out);
 }
 
-absl::Status Convert(std::span<const NamedBytes> files, const File& out) {
+absl::Status Convert(std::span<const NamedBytes> files, const File& out,
+                     const ConvertOptions& options) {
   std::vector<Input> inputs;
   for (const NamedBytes& file : files) {
     ASSIGN_OR_RETURN(auto sources, About(file.name, OpenSources(file.bytes)));
@@ -107,6 +110,9 @@ absl::Status Convert(std::span<const NamedBytes> files, const File& out) {
   const std::span own(inputs.begin(), std::ranges::find_if(inputs, [](const Input& input) {
                         return input.facts.supplement();
                       }));
+  if (options.without_dwarf && std::ranges::none_of(own, HasDwarf)) {
+    return absl::InvalidArgumentError("it has no DWARF");
+  }
 
   IndexBuilder builder;
   const auto warn = [&](const Input& input, const Source::Warnings& warnings) {
@@ -120,6 +126,7 @@ absl::Status Convert(std::span<const NamedBytes> files, const File& out) {
   size_t read = 0;
   while (read < own.size() && own[read].source->DebugInfo().kind != SymbolSource::kNone) {
     const Input& input = own[read++];
+    if (options.without_dwarf && HasDwarf(input)) continue;
     const bool damaged = warn(input, input.source->AddDebugInfo(siblings, builder));
     if (!damaged && !input.file->incomplete) break;
   }
@@ -129,6 +136,9 @@ absl::Status Convert(std::span<const NamedBytes> files, const File& out) {
       warn(input, input.source->AddDebugInfo(siblings, builder));
     }
     warn(input, input.source->AddSymbols(siblings, builder));
+  }
+  if (options.without_dwarf && builder.richest_source() == SymbolSource::kNone) {
+    return absl::InvalidArgumentError("it has no names but those in its DWARF");
   }
   AddLayout(own, builder);
   return builder.Finish(out);

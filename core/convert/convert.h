@@ -43,9 +43,16 @@ struct NamedBytes {
   bool incomplete = false;
 };
 
+struct ConvertOptions {
+  // For a build whose DWARF does not fit in memory: symbol tables and other formats answer instead.
+  // It is an error if there is no DWARF, or no other source of names.
+  bool without_dwarf = false;
+};
+
 // Merges one build's files and their supplements into an index, written to the empty file `out`.
 // Damage that leaves something sound becomes a warning in the index. Ties go to the file that comes
 // first.
-absl::Status Convert(std::span<const NamedBytes> files, const File& out);
+absl::Status Convert(std::span<const NamedBytes> files, const File& out,
+                     const ConvertOptions& options = {});
 
 }  // namespace telesym

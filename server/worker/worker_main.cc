@@ -1,61 +1,61 @@
 #include "server/worker/worker_main.h"
 
-#include <sys/prctl.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
-#include <csignal>
+#include <cstdlib>
+#include <exception>
 #include <new>
 #include <vector>
 
-#include "absl/strings/str_format.h"
 #include "core/base/mapped_memory.h"
 #include "core/base/status_macros.h"
 #include "core/convert/convert.h"
 #include "core/identify/scanner.h"
 #include "server/worker/job.pb.h"
+#include "server/worker/sandbox.h"
 
 namespace telesym {
 namespace {
 
 constexpr int kFirstInput = 3;
-constexpr int kNiceness = 10;
 
-bool Limit(int resource, rlim_t value) {
-  rlimit limit = {};
-  if (getrlimit(resource, &limit) != 0) return false;
-  limit.rlim_cur = limit.rlim_max = std::min(value, limit.rlim_max);
-  return setrlimit(resource, &limit) == 0;
-}
-
-absl::Status Confine(const Job& job) {
-  // RLIMIT_DATA leaves out the mapped inputs. An index is built in memory, so it is no larger.
-  if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || !Limit(RLIMIT_CORE, 0) ||
-      !Limit(RLIMIT_DATA, job.memory_limit()) || !Limit(RLIMIT_FSIZE, job.memory_limit())) {
-    return absl::UnavailableError(ErrnoError("cannot confine the worker").message());
+// Memory may run out in any thread, and leave none for a message.
+[[noreturn]] void OnUncaughtException() {
+  try {
+    if (const std::exception_ptr exception = std::current_exception()) {
+      std::rethrow_exception(exception);
+    }
+  } catch (const std::bad_alloc&) {
+    _exit(EXIT_STATUS_OUT_OF_MEMORY);
+  } catch (...) {
+    std::abort();
   }
-  // A write past the limit is then an error with a message.
-  signal(SIGXFSZ, SIG_IGN);
-  // This fails only if the priority is already lower.
-  setpriority(PRIO_PROCESS, 0, kNiceness);
-  return absl::OkStatus();
+  std::abort();
 }
 
-absl::Status Do(const Job& job, JobResult& result) try {
-  RETURN_IF_ERROR(Confine(job));
+absl::Status Do(const Job& job, JobResult& result) {
+  Sandbox sandbox = {
+      .memory_limit = job.memory_limit(), .threads = job.threads(), .seccomp = !job.unconfined()};
+  // Mapping a file reads none of it, and its descriptor is closed at once.
   int next_fd = kFirstInput;
   std::vector<MappedMemory> mappings;
   std::vector<NamedBytes> files;
   for (const Job::Input& input : job.inputs()) {
     ASSIGN_OR_RETURN(MappedMemory mapping, MappedMemory::OfFile(File(next_fd++)));
+    sandbox.mapped_size += mapping.bytes().size();
     files.push_back({input.name(),
                      mapping.bytes(),
                      {input.provides().begin(), input.provides().end()},
                      input.incomplete()});
     mappings.push_back(std::move(mapping));
   }
-  const File out(next_fd);
-  if (job.kind() == Job::KIND_CONVERT) return Convert(files, out);
+  const File out(job.kind() == Job::KIND_INSPECT ? -1 : next_fd);
+  sandbox.output = out.fd();
+  RETURN_IF_ERROR(Enter(sandbox));
+
+  if (job.kind() == Job::KIND_CONVERT) {
+    return Convert(files, out, {.without_dwarf = job.without_dwarf()});
+  }
   const Bytes file = files.at(0).bytes;
   if (job.kind() == Job::KIND_WRITE_MEMBER) return WriteMember(file, job.member(), out);
   if (job.kind() == Job::KIND_REWRITE) return Rewrite(file, out);
@@ -64,24 +64,24 @@ absl::Status Do(const Job& job, JobResult& result) try {
   if (!job.given_id().empty()) {
     ASSIGN_OR_RETURN(given_id, ModuleId::Parse(job.given_id()));
   }
-  ASSIGN_OR_RETURN(*result.mutable_facts(), Inspect(file, given_id));
+  ASSIGN_OR_RETURN(const FileFacts facts, Inspect(file, given_id));
+  result.set_facts(facts.SerializeAsString());
   return absl::OkStatus();
-} catch (const std::bad_alloc&) {
-  return absl::ResourceExhaustedError(absl::StrFormat(
-      "reading it takes more than the limit of %d MiB of memory; raise telesymd's --worker-memory",
-      job.memory_limit() >> 20));
 }
 
 }  // namespace
 
 int WorkerMain() {
+  std::set_terminate(OnUncaughtException);
   Job job;
   if (!job.ParseFromFileDescriptor(STDIN_FILENO)) return 1;
+  close(STDIN_FILENO);
   JobResult result;
   const absl::Status status = Do(job, result);
   result.set_code(static_cast<int>(status.code()));
   result.set_message(std::string(status.message()));
-  return result.SerializeToFileDescriptor(STDOUT_FILENO) ? 0 : 1;
+  // What runs at exit, such as LeakSanitizer, may need more than the sandbox allows.
+  _exit(result.SerializeToFileDescriptor(STDOUT_FILENO) ? 0 : 1);
 }
 
 int ConverterVersion() { return kConverterVersion; }

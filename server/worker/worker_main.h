@@ -3,7 +3,8 @@
 
 namespace telesym {
 
-// Does the job that job.proto describes, and returns the exit status.
+// Does the job that job.proto describes, and ends the process. It returns an exit status only
+// if there is no job.
 int WorkerMain();
 
 // Changes whenever the same files would give another index.

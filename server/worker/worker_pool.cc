@@ -1,20 +1,23 @@
 #include "server/worker/worker_pool.h"
 
+#include <fcntl.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <deque>
+#include <thread>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
-#include "core/base/module_id.h"
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
 #include "server/metrics/metrics.h"
+#include "server/worker/facts_check.h"
 #include "server/worker/job.pb.h"
 #include "spdlog/spdlog.h"
 
@@ -22,11 +25,18 @@ namespace telesym {
 namespace {
 
 constexpr size_t kMaxMessageSize = 2048;
-constexpr size_t kMaxFactsSize = 4 << 20;
-constexpr int kMaxAliases = 16;
-constexpr int kMaxMembers = 1000;
+// A thread's stack counts in full, and is usually 8 MiB.
+constexpr uint64_t kMemoryPerThread = 64 << 20;
 
-absl::Status Nonsense() { return absl::InternalError("reading it left the worker confused"); }
+absl::Status OutOfMemoryAt(uint64_t limit) {
+  return absl::ResourceExhaustedError(
+      absl::StrCat("reading it takes more than the limit of ", limit >> 20,
+                   " MiB of memory; raise telesymd's --worker-memory"));
+}
+
+absl::Status MachineError(const absl::Status& status) {
+  return absl::UnavailableError(status.message());
+}
 
 absl::StatusOr<JobResult> ResultOf(const ProcessResult& process) {
   if (WIFSIGNALED(process.wait_status)) {
@@ -51,46 +61,24 @@ absl::StatusOr<JobResult> ResultOf(const ProcessResult& process) {
   }
 }
 
-bool IsCanonicalId(const std::string& text) {
-  const absl::StatusOr<ModuleId> id = ModuleId::Parse(text);
-  return id.ok() && id->ToString() == text;
-}
-
-bool IsStrongId(const std::string& text) {
-  if (!IsCanonicalId(text)) return false;
-  const ModuleId::Kind kind = ModuleId::Parse(text)->kind();
-  return kind == ModuleId::Kind::kGnu || kind == ModuleId::Kind::kSha256 ||
-         kind == ModuleId::Kind::kApk;
-}
-
-// These become parts of the store's keys.
-bool IsSupplementKey(const std::string& key) {
-  const std::pair<absl::string_view, absl::string_view> parts =
-      absl::StrSplit(key, absl::MaxSplits(':', 1));
-  const auto& [type, hex] = parts;
-  return !type.empty() && type.size() <= 16 && std::ranges::all_of(type, absl::ascii_islower) &&
-         !hex.empty() && hex.size() <= 2 * ModuleId::kMaxSize &&
-         hex.find_first_not_of("0123456789abcdef") == absl::string_view::npos;
-}
-
-bool AreWellFormed(const FileFacts& facts) {
-  return IsStrongId(facts.id()) && facts.aliases_size() <= kMaxAliases &&
-         facts.members_size() <= kMaxMembers &&
-         std::ranges::all_of(facts.aliases(), IsCanonicalId) &&
-         std::ranges::all_of(facts.provides(), IsSupplementKey) &&
-         std::ranges::all_of(facts.needs(), IsSupplementKey);
-}
-
-// A worker must not be able to change bytes whose digest has been checked.
-absl::StatusOr<File> ReadOnly(const File& file) {
-  absl::StatusOr<File> copy = File::Open(absl::StrCat("/proc/self/fd/", file.fd()));
-  if (!copy.ok()) return absl::UnavailableError(copy.status().message());
-  return copy;
-}
-
 absl::StatusOr<JobResult> RunNow(const WorkerPool::Options& options, Job& job,
-                                 std::span<const File* const> files, const Cancelled& cancelled) {
+                                 std::span<const File* const> inputs, const File* out,
+                                 const Cancelled& cancelled) {
+  std::vector<const File*> files(inputs.begin(), inputs.end());
+  // A worker must not be able to change bytes whose digest has been checked.
+  std::deque<File> copies;
+  for (const File*& file : files) {
+    if ((fcntl(file->fd(), F_GETFL) & O_ACCMODE) == O_RDONLY) continue;
+    absl::StatusOr<File> copy = File::Open(absl::StrCat("/proc/self/fd/", file->fd()));
+    if (!copy.ok()) return MachineError(copy.status());
+    file = &copies.emplace_back(*std::move(copy));
+  }
+  if (out != nullptr) files.push_back(out);
+
   job.set_memory_limit(options.memory_limit);
+  job.set_unconfined(options.unconfined);
+  job.set_threads(std::max<uint64_t>(
+      1, std::min<uint64_t>(options.threads, options.memory_limit / kMemoryPerThread)));
   const absl::StatusOr<ProcessResult> process = RunProcess(
       options.command, job.SerializeAsString(), files, absl::Now() + options.time_limit, cancelled);
   if (absl::IsDeadlineExceeded(process.status())) {
@@ -102,13 +90,22 @@ absl::StatusOr<JobResult> RunNow(const WorkerPool::Options& options, Job& job,
   RETURN_IF_ERROR(process.status());
   spdlog::debug("a worker took {:.3f} s of CPU and {} KiB", absl::ToDoubleSeconds(process->cpu),
                 process->peak_kib);
+  if (process->wait_status == W_EXITCODE(EXIT_STATUS_OUT_OF_MEMORY, 0)) {
+    return OutOfMemoryAt(options.memory_limit);
+  }
   return ResultOf(*process);
 }
 
 }  // namespace
 
-absl::StatusOr<JobResult> WorkerPool::Run(Job& job, std::span<const File* const> files,
-                                          const Cancelled& cancelled) {
+int WorkerPool::DefaultThreads() {
+  return std::clamp<int>(std::thread::hardware_concurrency(), 1, 8);
+}
+
+absl::Status WorkerPool::OutOfMemory() const { return OutOfMemoryAt(options_.memory_limit); }
+
+absl::StatusOr<JobResult> WorkerPool::Run(Job& job, std::span<const File* const> inputs,
+                                          const File* out, const Cancelled& cancelled) {
   metrics::AddConversionsWaiting(1);
   absl::Cleanup waited = [] { metrics::AddConversionsWaiting(-1); };
   while (!free_.try_acquire_for(absl::ToChronoMilliseconds(kCancellationInterval))) {
@@ -117,7 +114,7 @@ absl::StatusOr<JobResult> WorkerPool::Run(Job& job, std::span<const File* const>
   std::move(waited).Invoke();
   const absl::Cleanup release = [&] { free_.release(); };
   const metrics::Stopwatch watch;
-  absl::StatusOr<JobResult> result = RunNow(options_, job, files, cancelled);
+  absl::StatusOr<JobResult> result = RunNow(options_, job, inputs, out, cancelled);
   metrics::CountConversion(
       absl::AsciiStrToLower(absl::StripPrefix(Job::Kind_Name(job.kind()), "KIND_")),
       result.status().code(), watch.Seconds());
@@ -127,52 +124,60 @@ absl::StatusOr<JobResult> WorkerPool::Run(Job& job, std::span<const File* const>
 absl::StatusOr<FileFacts> WorkerPool::Inspect(const File& file,
                                               const std::optional<ModuleId>& given_id,
                                               const Cancelled& cancelled) {
-  ASSIGN_OR_RETURN(const File input, ReadOnly(file));
+  const absl::StatusOr<uint64_t> size = file.Size();
+  if (!size.ok()) return MachineError(size.status());
   Job job;
   job.set_kind(Job::KIND_INSPECT);
   job.add_inputs();
   if (given_id) job.set_given_id(given_id->ToString());
-  ASSIGN_OR_RETURN(JobResult result, Run(job, std::array{&input}, cancelled));
-  if (result.facts().ByteSizeLong() > kMaxFactsSize) {
-    return absl::ResourceExhaustedError(
-        "its list of code ranges, members and split units passes the limit of 4 MiB");
-  }
-  if (!AreWellFormed(result.facts())) return Nonsense();
-  for (Member& member : *result.mutable_facts()->mutable_members()) member.clear_facts();
-  return std::move(*result.mutable_facts());
+  ASSIGN_OR_RETURN(const JobResult result, Run(job, std::array{&file}, nullptr, cancelled));
+  return CheckedFacts(result.facts(), *size, given_id);
 }
 
 absl::Status WorkerPool::Derive(const File& file, std::optional<int> member, const File& out,
                                 const Cancelled& cancelled) {
-  ASSIGN_OR_RETURN(const File input, ReadOnly(file));
   Job job;
   job.set_kind(member ? Job::KIND_WRITE_MEMBER : Job::KIND_REWRITE);
   job.add_inputs();
   job.set_member(member.value_or(0));
-  return Run(job, std::array{&input, &out}, cancelled).status();
+  RETURN_IF_ERROR(Run(job, std::array{&file}, &out, cancelled).status());
+  // The rewritten form is stored in the place of a file that was admitted by its own size.
+  constexpr uint64_t kMaxGrowth = 4;
+  const bool swollen = out.Size().value_or(0) > kMaxGrowth * file.Size().value_or(0);
+  return !member && swollen ? Nonsense() : absl::OkStatus();
 }
 
-absl::Status WorkerPool::Convert(std::span<const NamedFile> files, const File& out,
-                                 const Cancelled& cancelled) {
+absl::StatusOr<WorkerPool::Converted> WorkerPool::Convert(std::span<const NamedFile> files,
+                                                          const File& out,
+                                                          const Cancelled& cancelled) {
   Job job;
   job.set_kind(Job::KIND_CONVERT);
-  std::vector<const File*> descriptors;
+  std::vector<const File*> inputs;
   for (const NamedFile& file : files) {
     Job::Input& input = *job.add_inputs();
     input.set_name(file.name);
     input.set_incomplete(file.incomplete);
     input.mutable_provides()->Assign(file.provides.begin(), file.provides.end());
-    descriptors.push_back(&file.file);
+    inputs.push_back(&file.file);
   }
-  descriptors.push_back(&out);
-  return Run(job, descriptors, cancelled).status();
+  absl::Status full = Run(job, inputs, &out, cancelled).status();
+  if (full.ok()) return Converted::kInFull;
+  if (full != OutOfMemory()) return full;
+
+  if (ftruncate(out.fd(), 0) != 0 || lseek(out.fd(), 0, SEEK_SET) != 0) {
+    return MachineError(ErrnoError("cannot empty a worker's output"));
+  }
+  job.set_without_dwarf(true);
+  absl::Status rest = Run(job, inputs, &out, cancelled).status();
+  if (rest.ok()) return Converted::kWithoutDwarf;
+  return IsLasting(rest) ? full : rest;
 }
 
 absl::Status WorkerPool::MapCode(const File& file, const File& out, const Cancelled& cancelled) {
   Job job;
   job.set_kind(Job::KIND_MAP_CODE);
   job.add_inputs();
-  return Run(job, std::array{&file, &out}, cancelled).status();
+  return Run(job, std::array{&file}, &out, cancelled).status();
 }
 
 }  // namespace telesym

@@ -34,7 +34,9 @@ inline bool IsLasting(const absl::Status& status) {
 
 // Thread-safe; a call waits for a free worker. It fails with INVALID_ARGUMENT for a bad file,
 // RESOURCE_EXHAUSTED past a limit, INTERNAL if the worker crashes or talks nonsense, CANCELLED, or
-// UNAVAILABLE if the fault is the machine's.
+// UNAVAILABLE if the fault is the machine's. A worker cannot change its inputs, and has ended by
+// the time that a call returns, so what it wrote stays as the caller finds it. That is still
+// untrusted.
 class WorkerPool {
  public:
   struct Options {
@@ -43,28 +45,41 @@ class WorkerPool {
     int size = 2;
     uint64_t memory_limit = uint64_t{4} << 30;
     absl::Duration time_limit = absl::Minutes(10);
+    // The most for one worker. It gets fewer if their stacks would take much of its memory.
+    int threads = DefaultThreads();
+    // Leaves out the seccomp filter.
+    bool unconfined = false;
   };
+
+  enum class Converted { kInFull, kWithoutDwarf };
+
+  // The machine's cores, but at most 8.
+  static int DefaultThreads();
 
   explicit WorkerPool(Options options) : options_(std::move(options)), free_(options_.size) {}
 
   int size() const { return options_.size; }
+  uint64_t memory_limit() const { return options_.memory_limit; }
+  // The error for a job that needs more than that.
+  absl::Status OutOfMemory() const;
 
-  // Whatever the worker said, the facts hold a strong ID, and aliases and keys that are well
-  // formed.
+  // Whatever the worker said, the facts are as CheckedFacts promises.
   absl::StatusOr<FileFacts> Inspect(const File& file, const std::optional<ModuleId>& given_id,
                                     const Cancelled& cancelled);
   // Writes the member of `file` with this `entry` or, given none, its rewritten form, to the empty
   // file `out`.
   absl::Status Derive(const File& file, std::optional<int> member, const File& out,
                       const Cancelled& cancelled);
-  // Writes the index of `files`, which are read-only, to the empty file `out`.
-  absl::Status Convert(std::span<const NamedFile> files, const File& out,
-                       const Cancelled& cancelled);
-  // Writes the code map of the binary `file`, which is read-only, to the empty file `out`.
+  // Writes the index of `files` to the empty file `out`. If memory runs out, a second worker tries
+  // without their DWARF.
+  absl::StatusOr<Converted> Convert(std::span<const NamedFile> files, const File& out,
+                                    const Cancelled& cancelled);
+  // Writes the code map of the binary `file` to the empty file `out`.
   absl::Status MapCode(const File& file, const File& out, const Cancelled& cancelled);
 
  private:
-  absl::StatusOr<JobResult> Run(Job& job, std::span<const File* const> files,
+  // `out` may be null.
+  absl::StatusOr<JobResult> Run(Job& job, std::span<const File* const> inputs, const File* out,
                                 const Cancelled& cancelled);
 
   const Options options_;

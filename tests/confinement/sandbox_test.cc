@@ -51,7 +51,8 @@ struct Targets {
     client = socket(AF_INET, SOCK_STREAM, 0);
     // A child, since Yama lets a process trace no others. It lives until this process ends.
     std::array<int, 2> ends = {};
-    if (pipe(ends.data()) != 0 || (victim = fork()) < 0) _exit(kBrokenTest);
+    victim = pipe(ends.data()) == 0 ? fork() : -1;
+    if (victim < 0) _exit(kBrokenTest);
     if (victim == 0) {
       close(ends[1]);
       _exit(read(ends[0], ends.data(), 1));

@@ -119,6 +119,11 @@ system_library(
 )
 
 system_library(
+    name = "seccomp",
+    pkg_config = ["libseccomp"],
+)
+
+system_library(
     name = "spdlog",
     pkg_config = ["spdlog"],
 )

@@ -1,6 +1,7 @@
 #include "server/flags.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <iostream>
 #include <sstream>
@@ -62,6 +63,12 @@ std::string VariableOf(absl::string_view option) {
   return "TELESYMD_" + absl::StrReplaceAll(absl::AsciiStrToUpper(option), {{"-", "_"}});
 }
 
+// CLI11 ends a value at any #, and takes quotes that it cannot pair for a part of the value.
+bool IsMisquoted(const std::string& value) {
+  return std::ranges::any_of(std::array{"\"", "'", "\u201c", "\u2018", "\u00a0"},
+                             [&](const char* mark) { return value.starts_with(mark); });
+}
+
 // CLI11's TOML, as people save it, and giving way to the environment.
 class ConfigFile final : public CLI::ConfigTOML {
  public:
@@ -75,6 +82,10 @@ class ConfigFile final : public CLI::ConfigTOML {
     std::vector<CLI::ConfigItem> items = CLI::ConfigTOML::from_config(text);
     for (CLI::ConfigItem& item : items) {
       item.name = absl::StrReplaceAll(absl::AsciiStrToLower(item.name), {{"_", "-"}});
+      if (std::ranges::any_of(item.inputs, IsMisquoted)) {
+        throw CLI::ConfigError(
+            item.name + " has a # between quotes, a no-break space, or a curly or stray quote");
+      }
     }
     std::erase_if(items, [](const CLI::ConfigItem& item) {
       const char* value = getenv(VariableOf(item.name).c_str());
@@ -152,6 +163,8 @@ void AddWorkers(CLI::App& app, WorkerPool::Options& workers) {
       ->check(CLI::Range(1, 1024).description(""));
   AddSize(app, "--worker-memory", workers.memory_limit, "The most memory for one conversion");
   AddDuration(app, "--worker-timeout", workers.time_limit, "The most time for one conversion");
+  app.add_flag("--unconfined-workers", workers.unconfined,
+               "Parse uploads without a seccomp filter, on a machine that has none");
 }
 
 void AddUpstream(CLI::App& app, Upstream::Options& upstream) {

@@ -18,6 +18,7 @@
 #include "server/metrics/measured_store.h"
 #include "server/rpc/grpc_server.h"
 #include "server/store/open_store.h"
+#include "server/worker/sandbox.h"
 #include "server/worker/worker_main.h"
 #include "spdlog/spdlog.h"
 
@@ -92,6 +93,11 @@ absl::Status Serve(Flags flags) {
   // If it were inherited as ignored, a worker's exit status would be lost.
   signal(SIGCHLD, SIG_DFL);
 
+  if (flags.workers.unconfined) {
+    spdlog::warn("with --unconfined-workers, a hostile upload may gain all of this user's rights");
+  } else {
+    RETURN_IF_ERROR(CheckSeccomp());
+  }
   ASSIGN_OR_RETURN(const ListenAddress address, CheckedAddress(flags.listen, flags));
   ASSIGN_OR_RETURN(const Tls tls,
                    Tls::Read(flags.tls_certificate, flags.tls_key, flags.tls_client_ca));

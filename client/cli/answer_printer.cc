@@ -92,9 +92,8 @@ Finding Find(uint64_t address, const client::ModuleAnswers& module, size_t index
   finding.member = answer.member();
   const v1::ModuleResult& result =
       finding.member == nullptr ? module.result() : finding.member->result();
-  if (answer.status() == v1::ADDRESS_STATUS_MEMBER_FAILED) {
-    finding.message = result.message();
-  } else {
+  finding.message = result.message();
+  if (answer.status() != v1::ADDRESS_STATUS_MEMBER_FAILED) {
     finding.answer = answer;
     finding.layout_source = result.layout_source();
   }

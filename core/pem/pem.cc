@@ -5,8 +5,10 @@
 
 #include <memory>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "core/base/file.h"
+#include "core/base/line_decoder.h"
 #include "core/base/status_macros.h"
 
 namespace telesym {
@@ -19,7 +21,15 @@ absl::StatusOr<std::string> ReadText(const std::string& path) {
     return absl::InvalidArgumentError("a TLS option takes the path of a PEM file, not its text");
   }
   ASSIGN_OR_RETURN(const File file, File::Open(path));
-  return About(path, file.Read(0, kMaxSize));
+  ASSIGN_OR_RETURN(const std::string bytes, About(path, file.Read(0, kMaxSize)));
+  // The TLS libraries take neither UTF-16, nor indented lines, nor a blank line inside a block.
+  std::string text;
+  DecodeLines(AsBytes(bytes), [&](const TextLine& line) {
+    const absl::string_view stripped = absl::StripAsciiWhitespace(line.text);
+    if (!stripped.empty()) absl::StrAppend(&text, stripped, "\n");
+    return true;
+  });
+  return text;
 }
 
 // The first object of its kind in `text`, or null.

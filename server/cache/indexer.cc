@@ -7,6 +7,7 @@
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
 #include "core/convert/conflict.h"
+#include "server/cache/fallback.h"
 #include "server/catalog/generation.h"
 #include "spdlog/spdlog.h"
 
@@ -55,7 +56,13 @@ std::string Indexer::GenerationOf(const BuildRecord& build) const {
 }
 
 absl::StatusOr<OpenBuild> Indexer::OpenStored(const BuildRecord& build) const {
-  std::string generation = GenerationOf(build);
+  absl::StatusOr<OpenBuild> full = OpenStored(build, GenerationOf(build));
+  if (!absl::IsNotFound(full.status()) || !MayFallBack(build)) return full;
+  return OpenStored(build, FallbackGeneration(GenerationOf(build), workers_));
+}
+
+absl::StatusOr<OpenBuild> Indexer::OpenStored(const BuildRecord& build,
+                                              std::string generation) const {
   ASSIGN_OR_RETURN(const File file, store_.Fetch(keys_.Index(build.id, generation)));
   absl::StatusOr<Index> index = Index::Open(file);
   if (absl::IsDataLoss(index.status())) {
@@ -83,12 +90,15 @@ absl::StatusOr<OpenBuild> Indexer::Convert(const BuildRecord& build,
     files.push_back({record.name(), std::move(blob), {keys.begin(), keys.end()}, incomplete});
   }
   ASSIGN_OR_RETURN(const File out, store_.CreateScratch());
-  RETURN_IF_ERROR(workers_.Convert(files, out, cancelled));
+  ASSIGN_OR_RETURN(const auto converted, workers_.Convert(files, out, cancelled));
   absl::StatusOr<Index> index = Index::Open(out);
   if (absl::IsDataLoss(index.status())) return absl::InternalError(index.status().message());
   RETURN_IF_ERROR(AsStoreError(index.status()));
 
   std::string generation = GenerationOf(build);
+  if (converted != WorkerPool::Converted::kInFull) {
+    generation = FallbackGeneration(generation, workers_);
+  }
   // An index can be made again, so one that cannot be stored still serves.
   const absl::Status stored = store_.Put(keys_.Index(build.id, generation), out);
   if (!stored.ok()) spdlog::warn("{}", stored.ToString());
@@ -150,7 +160,10 @@ BuildOrError Indexer::Remember(const std::string& key, const Inputs& inputs,
     return result.status();
   }
   std::shared_ptr<const OpenBuild> build = memory.build.lock();
-  if (!build) build = std::make_shared<const OpenBuild>(Complete(*std::move(result), inputs));
+  if (!build || IsFallback(*build)) {
+    NoteFallback(AllFiles(inputs), workers_, *result);
+    build = std::make_shared<const OpenBuild>(Complete(*std::move(result), inputs));
+  }
   memory = {build, {}};
   return build;
 }
@@ -158,14 +171,19 @@ BuildOrError Indexer::Remember(const std::string& key, const Inputs& inputs,
 std::optional<BuildOrError> Indexer::Find(const Inputs& inputs) {
   const BuildRecord build = AllFiles(inputs);
   const std::string key = absl::StrCat(GenerationOf(build), " ", inputs.disputed);
+  std::shared_ptr<const OpenBuild> open;
   {
     const std::lock_guard lock(mutex_);
     if (const auto found = memories_.find(key); found != memories_.end()) {
-      if (auto open = found->second.build.lock()) return open;
+      open = found->second.build.lock();
+      if (open && !IsFallback(*open)) return open;
       if (absl::Now() < found->second.failure_expiry) return found->second.failure;
     }
   }
-  absl::StatusOr<OpenBuild> stored = OpenStored(build);
+  // A daemon with more memory may since have made the full index.
+  absl::StatusOr<OpenBuild> stored =
+      open ? OpenStored(build, GenerationOf(build)) : OpenStored(build);
+  if (open && !stored.ok()) return open;
   if (absl::IsNotFound(stored.status())) return std::nullopt;
   return Remember(key, inputs, std::move(stored));
 }

@@ -46,6 +46,7 @@ class Indexer {
   std::string GenerationOf(const BuildRecord& build) const;
   // NOT_FOUND if the store has no sound index.
   absl::StatusOr<OpenBuild> OpenStored(const BuildRecord& build) const;
+  absl::StatusOr<OpenBuild> OpenStored(const BuildRecord& build, std::string generation) const;
   absl::StatusOr<OpenBuild> Convert(const BuildRecord& build, const Cancelled& cancelled) const;
   absl::StatusOr<OpenBuild> OpenOrConvert(const BuildRecord& build,
                                           const Cancelled& cancelled) const;

@@ -100,6 +100,8 @@ absl::StatusOr<BuildRecord> Intake::AddMember(const File& contents, FileRecord& 
   *file.mutable_provenance() = container.provenance();
   Options own = {.id = std::nullopt, .replace = false, .wait = options.wait};
   ASSIGN_OR_RETURN(const File derived, Derive(contents, member.entry(), file, own, cancelled));
+  // Only the sizes that the first worker gave were checked against the limits.
+  if (file.size() != member.size()) return absl::InternalError("it is not of its listed size");
   member.set_sha256(file.sha256());
   *member.mutable_facts() = CodeFacts(file.facts());
   const auto commit = IsMapping(file) ? &Intake::CommitMapping : &Intake::Commit;

@@ -224,7 +224,9 @@ class TenantPass {
         if (!id || !IsOld(object)) return absl::OkStatus();
         const std::string log = keys_.LogFolder(*id);
         const bool live = survey.Wants(log) && !gone_.contains(Fingerprint(log));
-        if (live && (keep_for_live_builds || survey.Wants(object.key))) return absl::OkStatus();
+        // A fallback index has the full one's name, and a suffix.
+        const std::string key = object.key.substr(0, object.key.find('.', object.key.rfind('/')));
+        if (live && (keep_for_live_builds || survey.Wants(key))) return absl::OkStatus();
         return Remove(object, what);
       });
     };

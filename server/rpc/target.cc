@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
 #include "core/base/text.h"
 
 namespace telesym {
@@ -79,6 +80,10 @@ v1::ModuleResult ResultOf(const std::optional<BuildOrError>& build) {
     result.set_id(open.id);
     result.set_generation(open.generation);
     result.set_symbol_source(ToApi(open.index.properties().symbol_source));
+    if (!open.left_out.empty()) {
+      const OpenBuild::LeftOut& part = open.left_out.back();
+      result.set_message(ValidUtf8(absl::StrCat(part.name, ": left out: ", part.cause.message())));
+    }
   }
   return result;
 }

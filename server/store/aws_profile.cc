@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "core/base/file.h"
 #include "core/base/line_decoder.h"
@@ -59,9 +60,11 @@ absl::StatusOr<std::optional<AwsSettings>> ParseProfile(absl::string_view text,
   // Lines indented under a name with no value belong to one service.
   size_t nested_beyond = text.npos;
   DecodeLines(AsBytes(text), [&](const TextLine& raw) {
-    absl::string_view line = absl::StripAsciiWhitespace(WithoutComment(raw.text));
+    // Text that was copied from a web page may have no-break spaces.
+    const std::string spaced = absl::StrReplaceAll(raw.text, {{"\u00a0", " "}});
+    absl::string_view line = absl::StripAsciiWhitespace(WithoutComment(spaced));
     if (line.empty()) return true;
-    const size_t indent = line.data() - raw.text.data();
+    const size_t indent = line.data() - spaced.data();
     if (line[0] == '[' && line.back() == ']') {
       line = absl::StripAsciiWhitespace(line.substr(1, line.size() - 2));
       absl::ConsumePrefix(&line, "profile ");

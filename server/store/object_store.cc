@@ -20,7 +20,9 @@ absl::Status DeleteFolder(ObjectStore& store, const std::string& folder, absl::s
   ASSIGN_OR_RETURN(const std::vector<ObjectInfo> objects,
                    store.List(folder, "", ObjectStore::kAll));
   for (const ObjectInfo& object : objects) {
-    if (object.key != keep) RETURN_IF_ERROR(store.Delete(object.key));
+    // What follows a dot names a variant of the same object.
+    if (object.key.substr(0, object.key.find('.', folder.size())) == keep) continue;
+    RETURN_IF_ERROR(store.Delete(object.key));
   }
   return absl::OkStatus();
 }

@@ -186,6 +186,7 @@ TEST_F(AwsTest, ReadsCredentialsHoweverTheyWereSaved) {
            "My keys\n\n# Made today\n" + clean,
            absl::StrReplaceAll(clean, {{"\n", "\r\n"}}),
            absl::StrReplaceAll(clean, {{"\n", "\r"}}),
+           absl::StrReplaceAll(clean, {{" ", "\u00a0"}}),
            absl::StrReplaceAll(clean, {{"\n", " \t\n\n  "}}),
            absl::StrReplaceAll(clean, {{"\n", " ; a note\n"}}),
            absl::StrReplaceAll(clean, {{" = ", "="}, {"aws_access_key_id", "AWS_ACCESS_KEY_ID"}}),

@@ -113,7 +113,13 @@ def test_a_store_that_is_away_is_not_an_empty_one(daemon, api, app, pie, fails):
     assert api.status(pie.id) == "OK"
 
 
+def nameless(libc, tmp_path):
+    """With no symbol table to fall back to."""
+    return libc.objcopy(tmp_path / "nameless", "--strip-all", "--keep-section=.debug_*")
+
+
 def test_a_file_past_the_memory_limit_fails_alone(tmp_path, app, libc, fails):
+    libc = nameless(libc, tmp_path)
     with Daemon(tmp_path / "store", "--worker-memory", "8MiB") as daemon:
         api = Api(daemon)
         with fails("RESOURCE_EXHAUSTED", libc.path.name, "8 MiB"):
@@ -126,13 +132,14 @@ def test_a_file_past_the_memory_limit_fails_alone(tmp_path, app, libc, fails):
 
 def test_a_file_that_fails_in_the_background_hides_no_other(tmp_path, libc):
     symbols = libc.objcopy(tmp_path / "symbols", "--strip-debug")
+    libc = nameless(libc, tmp_path)
     with Daemon(tmp_path / "store", "--worker-memory", "8MiB") as daemon:
         api = Api(daemon)
         api.upload(libc.path, no_wait=True)
         assert api.status(libc.id) == "MALFORMED"
         index = api.upload(symbols.path)["builds"][0]["index"]
         assert index["symbol_source"] == "SYMBOL_SOURCE_SYMBOL_TABLE"
-        assert index["warnings"][0].startswith(f"{libc.path.name}: left out: ")
+        assert index["warnings"][0].startswith(f"the DWARF of {libc.path.name}: left out: ")
         assert api.status(libc.id) == "OK"
     with Daemon(daemon.store) as roomy:
         assert Api(roomy).call("GetBuild", id=libc.id, wait=True)["build"]["index"]["has_lines"]

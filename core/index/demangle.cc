@@ -45,8 +45,7 @@ bool MayBeRust(absl::string_view name) {
 }  // namespace
 
 bool AppendDemangled(absl::string_view name, std::string& out) {
-  if (name.size() > kMaxMangledSize) return false;
-  if (!absl::StartsWith(name, "_Z") && !absl::StartsWith(name, "_R")) return false;
+  if (name.size() > kMaxMangledSize || !MayBeMangled(name)) return false;
   const std::string mangled(name.substr(0, name.find('@')));
   // Without DMGL_NO_RECURSE_LIMIT, libiberty refuses C++ names of over 1,024 characters. A Rust
   // name can refer to itself, so there the limit stays.

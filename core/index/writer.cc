@@ -7,9 +7,8 @@
 #include <limits>
 #include <memory>
 
-#include "absl/container/flat_hash_map.h"
 #include "core/base/status_macros.h"
-#include "core/index/demangle.h"
+#include "core/index/display_names.h"
 
 namespace telesym {
 namespace {
@@ -20,7 +19,6 @@ namespace format = index_format;
 constexpr uint64_t kMaxCodeSize = uint64_t{16} << 30;
 // Sections that only alignment separates share a region.
 constexpr uint64_t kMaxGapInRegion = 256;
-constexpr uint64_t kMaxDisplayStringsSize = uint64_t{1} << 30;
 
 struct PagedRows {
   uint32_t page_shift = 0;
@@ -73,31 +71,6 @@ absl::StatusOr<PagedRows> PageRows(const IndexTables& tables) {
   return paged;
 }
 
-struct DisplayNames {
-  std::vector<format::StringRef> refs;
-  std::string strings;
-};
-
-DisplayNames MakeDisplayNames(const IndexTables& tables, const StringPool& qualified_names) {
-  DisplayNames names;
-  names.refs.resize(tables.functions.size());
-  absl::flat_hash_map<std::pair<uint32_t, uint32_t>, format::StringRef> done;
-  for (size_t i = 0; i < names.refs.size() && names.strings.size() < kMaxDisplayStringsSize; ++i) {
-    const format::StringRef linkage = tables.functions[i].linkage_name;
-    const format::StringRef qualified = tables.qualified_names[i];
-    const auto [entry, added] = done.try_emplace(std::pair(linkage.offset, qualified.offset));
-    if (added) {
-      const auto start = static_cast<uint32_t>(names.strings.size());
-      if (!AppendDemangled(tables.strings.Get(linkage), names.strings)) {
-        absl::StrAppend(&names.strings, qualified_names.Get(qualified));
-      }
-      entry->second = {start, static_cast<uint32_t>(names.strings.size() - start)};
-    }
-    names.refs[i] = entry->second;
-  }
-  return names;
-}
-
 template <typename Table>
 Bytes BytesOf(const Table& table) {
   return {reinterpret_cast<const uint8_t*>(table.data()), table.size() * sizeof *table.data()};
@@ -130,13 +103,13 @@ absl::Status WriteSections(format::Header header,
 }  // namespace
 
 absl::Status WriteIndex(const IndexTables& tables, const StringPool& qualified_names,
-                        const File& out) {
+                        const File& out, int threads) {
   if (std::max({tables.strings.data().size(), qualified_names.data().size(), tables.rows.size(),
                 tables.scopes.size()}) > std::numeric_limits<int32_t>::max()) {
     return absl::ResourceExhaustedError("its names pass 2 GiB, or its lines 2 billion");
   }
   ASSIGN_OR_RETURN(const PagedRows paged, PageRows(tables));
-  const DisplayNames display = MakeDisplayNames(tables, qualified_names);
+  const DisplayNames display = MakeDisplayNames(tables, qualified_names, threads);
 
   format::Header header = {};
   header.magic = format::kMagic;

@@ -41,6 +41,6 @@ struct IndexTables {
 
 // Writes to the empty file `out`. `qualified_names` is the pool of the table of that name.
 absl::Status WriteIndex(const IndexTables& tables, const StringPool& qualified_names,
-                        const File& out);
+                        const File& out, int threads = 1);
 
 }  // namespace telesym

@@ -33,6 +33,8 @@ struct Siblings {
   // As in Source::Anchors.
   std::optional<uint64_t> load_address;
   std::optional<uint64_t> kernel_stext;
+  // How many a reader may use.
+  int threads = 1;
 };
 
 // One opened file.

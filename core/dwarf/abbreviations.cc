@@ -23,6 +23,8 @@ Role RoleOf(uint64_t tag) {
     case DW_TAG_structure_type:
     case DW_TAG_union_type:
       return Role::kClass;
+    case DW_TAG_enumeration_type:
+      return Role::kEnumeration;
     case DW_TAG_subprogram:
       return Role::kFunction;
     case DW_TAG_inlined_subroutine:
@@ -39,7 +41,7 @@ Role RoleOf(uint64_t tag) {
   }
 }
 
-Attribute UnitAttribute(uint64_t name) {
+constexpr Attribute UnitAttribute(uint64_t name) {
   switch (name) {
     case DW_AT_language:
       return kLanguage;
@@ -66,11 +68,10 @@ Attribute UnitAttribute(uint64_t name) {
   }
 }
 
-Attribute AttributeOf(uint64_t name, Role role) {
-  if (role == Role::kOther) return kIgnored;
-  if (name == DW_AT_sibling) return kSibling;
-  if (role == Role::kOpaque) return kIgnored;
+constexpr Attribute CommonAttribute(uint64_t name) {
   switch (name) {
+    case DW_AT_sibling:
+      return kSibling;
     case DW_AT_name:
       return kName;
     case DW_AT_linkage_name:
@@ -96,14 +97,40 @@ Attribute AttributeOf(uint64_t name, Role role) {
     case DW_AT_call_column:
       return kCallColumn;
     default:
-      return role == Role::kUnit ? UnitAttribute(name) : kIgnored;
+      return kIgnored;
   }
 }
 
+// A table spares the branches, which here go every way.
+constexpr auto kCommonAttributes = [] {
+  std::array<Attribute, 0x100> table = {};
+  for (size_t name = 0; name < table.size(); ++name) table[name] = CommonAttribute(name);
+  return table;
+}();
+
+Attribute AttributeOf(uint64_t name, Role role) {
+  if (role == Role::kOther) return kIgnored;
+  if (role == Role::kOpaque || role == Role::kEnumeration) {
+    return name == DW_AT_sibling ? kSibling : kIgnored;
+  }
+  const Attribute common =
+      name < kCommonAttributes.size() ? kCommonAttributes[name] : CommonAttribute(name);
+  return role == Role::kUnit && common == kIgnored ? UnitAttribute(name) : common;
+}
+
+// The lowest 0 to 8 bytes of a word.
+constexpr auto kByteMasks = [] {
+  std::array<uint64_t, 9> masks = {};
+  for (size_t size = 1; size < masks.size(); ++size) masks[size] = masks[size - 1] << 8 | 0xff;
+  return masks;
+}();
+
 }  // namespace
 
-absl::StatusOr<Abbreviations> Abbreviations::Parse(ByteReader reader, Encoding encoding) {
-  Abbreviations table(encoding);
+absl::StatusOr<Abbreviations> Abbreviations::Parse(ByteReader reader, Encoding encoding,
+                                                   std::endian order) {
+  Abbreviations table(encoding, order);
+  const FormSizes sizes(encoding);
   while (!reader.AtEnd()) {
     const uint64_t code = reader.Uleb();
     if (code == 0) break;
@@ -112,14 +139,14 @@ absl::StatusOr<Abbreviations> Abbreviations::Parse(ByteReader reader, Encoding e
     } else {
       table.by_code_.try_emplace(code, table.entries_.size());
     }
-    table.entries_.push_back(table.ParseEntry(reader));
+    table.entries_.push_back(table.ParseEntry(reader, sizes));
   }
   if (!reader.ok())
     return absl::DataLossError("its table in .debug_abbrev is cut short or corrupt");
   return table;
 }
 
-Abbreviation Abbreviations::ParseEntry(ByteReader& reader) {
+Abbreviation Abbreviations::ParseEntry(ByteReader& reader, const FormSizes& sizes) {
   Abbreviation entry = {};
   entry.role = RoleOf(reader.Uleb());
   entry.has_children = reader.U8() != 0;
@@ -130,14 +157,17 @@ Abbreviation Abbreviations::ParseEntry(ByteReader& reader) {
     const auto form = static_cast<uint16_t>(reader.Uleb());
     if (name == 0 && form == 0) break;
     if (count == kMaxAttributes) reader.Fail();
-    const int64_t constant = form == DW_FORM_implicit_const ? reader.Sleb() : 0;
+    const int64_t constant =
+        form == DW_FORM_implicit_const ? reader.Sleb() : int64_t{form == DW_FORM_flag_present};
     const Attribute attribute = AttributeOf(name, entry.role);
-    const int size = FixedSize(form, encoding_);
+    const int size = sizes[form];
     if (entry.fixed_size != kVariableSize) {
-      entry.fixed_size = size == kVariableSize ? kVariableSize : entry.fixed_size + size;
+      entry.fixed_size =
+          static_cast<int16_t>(size == kVariableSize ? size : entry.fixed_size + size);
     }
     entry.has_code |= attribute == kLowPc || attribute == kRanges;
     entry.has_sibling |= attribute == kSibling;
+    entry.ends_in_sibling = attribute == kSibling && form == DW_FORM_ref4;
     if (attribute == kIgnored && size != kVariableSize) {
       skip += size;
     } else {
@@ -147,6 +177,9 @@ Abbreviation Abbreviations::ParseEntry(ByteReader& reader) {
   }
   if (skip != 0) steps_.push_back({0, skip, DW_FORM_implicit_const, 0, kIgnored});
   entry.step_count = steps_.size() - entry.first_step;
+  const bool is_fixed = entry.fixed_size != kVariableSize;
+  entry.is_plain = is_fixed && !entry.has_code && !entry.has_children;
+  entry.ends_in_sibling &= is_fixed;
   return entry;
 }
 
@@ -154,14 +187,19 @@ Die Abbreviations::Read(const Abbreviation& abbreviation, ByteReader& reader) co
   Die die;
   for (const Step& step : StepsOf(abbreviation)) {
     reader.Skip(step.skip);
-    if (step.size > 0 && step.size <= 8) {
-      die.Set(step.attribute, {reader.Unsigned(step.size), step.form});
+    if (step.size >= 0 && step.size <= 8 && order_ == std::endian::little &&
+        reader.remaining() >= 8) [[likely]] {
+      // Masking a whole word takes no branch on the size.
+      const uint64_t bits = ByteReader(reader).U64() & kByteMasks[step.size];
+      die.Set(step.attribute, {bits | static_cast<uint64_t>(step.constant), step.form});
+      reader.Skip(step.size);
     } else if (step.form == DW_FORM_implicit_const) {
       die.Set(step.attribute, {static_cast<uint64_t>(step.constant), step.form});
     } else {
       die.Set(step.attribute, ReadValue(reader, step.form, encoding_));
     }
   }
+  if (reader.ok()) die.set_role(abbreviation.role);
   return die;
 }
 

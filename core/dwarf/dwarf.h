@@ -24,10 +24,14 @@ struct Supplements {
   std::function<absl::StatusOr<SplitFile*>(uint64_t id)> find_split_file;
 };
 
+// False if .debug_abbrev alone shows that no unit needs another, so that .debug_info may be a
+// stream.
+bool MayReferAcrossUnits(Bytes abbrev);
+
 // Adds the functions, inlined calls and lines that lie in `code`. Returns a sentence for each kind
-// of damage.
+// of damage. The result is the same for any number of threads.
 std::vector<std::string> AddDwarf(const Sections& sections, const Supplements& supplements,
                                   const AddressSet& code, Architecture architecture,
-                                  IndexBuilder& builder);
+                                  IndexBuilder& builder, int threads);
 
 }  // namespace telesym::dwarf

@@ -1,6 +1,7 @@
 // How DWARF encodes an attribute's value.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "core/base/byte_reader.h"
@@ -27,6 +28,22 @@ inline constexpr int kVariableSize = -1;
 
 // The size of a form, or kVariableSize if it varies or the form is unknown.
 int FixedSize(uint16_t form, Encoding encoding);
+
+// FixedSize as a table.
+class FormSizes {
+ public:
+  explicit FormSizes(Encoding encoding) : encoding_(encoding) {
+    for (size_t form = 0; form < sizes_.size(); ++form)
+      sizes_[form] = static_cast<int16_t>(FixedSize(form, encoding));
+  }
+  int operator[](uint16_t form) const {
+    return form < sizes_.size() ? sizes_[form] : FixedSize(form, encoding_);
+  }
+
+ private:
+  Encoding encoding_;
+  std::array<int16_t, 0x2d> sizes_;  // The forms of the standard.
+};
 
 // Whether the value lies in a supplementary file, such as `dwz -m` writes.
 bool IsInSupplement(Value value);

@@ -121,56 +121,56 @@ std::string LineTable::Path(uint64_t file) const {
   return Join(Join(base, directories_[entry.directory].path), entry.path);
 }
 
-absl::Status LineTable::ReadSequences(const AddressSet& code) {
-  struct Advance {
-    uint32_t address;
-    int32_t line;
-  };
-  std::array<Advance, 256> advances;
-  for (int special = 0; special + opcode_base_ < 256; ++special) {
-    advances[special + opcode_base_] = {
-        static_cast<uint32_t>(special / line_range_ * instruction_size_),
-        line_base_ + special % line_range_};
+std::array<LineTable::Effect, 256> LineTable::Effects() const {
+  std::array<Effect, 256> effects;
+  // Special opcodes count through the lines first, and then through the addresses.
+  Effect special = {0, line_base_, true, false};
+  for (int opcode = opcode_base_; opcode < 256; ++opcode) {
+    effects[opcode] = special;
+    if (++special.line == line_base_ + line_range_) {
+      special.line = line_base_;
+      special.address += instruction_size_;
+    }
   }
+  for (int opcode = 0; opcode < opcode_base_; ++opcode) {
+    if (opcode == DW_LNS_copy) {
+      effects[opcode].adds_row = true;
+    } else if (opcode == DW_LNS_const_add_pc) {
+      effects[opcode].address = effects[255].address;
+    } else {
+      effects[opcode].has_operands = opcode <= DW_LNS_set_column ||
+                                     opcode == DW_LNS_fixed_advance_pc ||
+                                     operand_counts_[opcode - 1] != 0;
+    }
+  }
+  return effects;
+}
+
+absl::Status LineTable::ReadSequences(const AddressSet& code) {
+  if (program_.AtEnd()) return absl::OkStatus();
+  const std::array<Effect, 256> effects = Effects();
   ByteReader reader = program_;
-  rows_.reserve(reader.remaining() / 4);
+  rows_.resize(reader.remaining() / 8 + 1);
   LineRow row = kInitialRow;
+  uint64_t last_address = 0;
   while (!reader.AtEnd()) {
     const uint8_t opcode = reader.U8();
-    if (opcode >= opcode_base_) {
-      row.address += advances[opcode].address;
-      row.line += advances[opcode].line;
-      rows_.push_back(row);
+    const Effect effect = effects[opcode];
+    if (effect.has_operands) {
+      row = RunOpcodeWithOperands(opcode, reader, row, code);
       continue;
     }
-    switch (opcode) {
-      case 0:
-        RunExtendedOpcode(reader, row, code);
-        break;
-      case DW_LNS_copy:
-        rows_.push_back(row);
-        break;
-      case DW_LNS_advance_pc:
-        row.address += reader.Uleb() * instruction_size_;
-        break;
-      case DW_LNS_advance_line:
-        row.line += static_cast<uint32_t>(reader.Sleb());
-        break;
-      case DW_LNS_set_file:
-        row.file = reader.Uleb();
-        break;
-      case DW_LNS_set_column:
-        row.column = reader.Uleb();
-        break;
-      case DW_LNS_const_add_pc:
-        row.address += advances[255].address;
-        break;
-      case DW_LNS_fixed_advance_pc:
-        row.address += reader.U16();
-        break;
-      default:
-        for (int i = 0; i < operand_counts_[opcode - 1]; ++i) reader.Uleb();
-    }
+    // Opcodes come in no order that a processor could predict, so this takes no branch on them. A
+    // row replaces one at the same address, unless that opens its sequence.
+    row.address += effect.address;
+    row.line += effect.line;
+    if (row_count_ == rows_.size()) rows_.resize(2 * row_count_);
+    const size_t slot =
+        row_count_ - (size_t{effect.adds_row} & size_t{row.address == last_address} &
+                      size_t{row_count_ > sequence_start_ + 1});
+    rows_[slot] = row;
+    row_count_ = slot + size_t{effect.adds_row};
+    last_address = effect.adds_row ? row.address : last_address;
   }
   std::ranges::stable_sort(sequences_, {}, [](const LineSequence& s) { return s.range.start; });
   if (reader.ok()) return absl::OkStatus();
@@ -178,9 +178,29 @@ absl::Status LineTable::ReadSequences(const AddressSet& code) {
   return absl::DataLossError("its line program is cut short or corrupt");
 }
 
-void LineTable::RunExtendedOpcode(ByteReader& reader, LineRow& row, const AddressSet& code) {
+inline LineRow LineTable::RunOpcodeWithOperands(uint8_t opcode, ByteReader& reader, LineRow row,
+                                                const AddressSet& code) {
+  if (opcode == DW_LNS_set_column) [[likely]] {
+    row.column = reader.Uleb();
+  } else if (opcode == DW_LNS_advance_line) {
+    row.line += static_cast<uint32_t>(reader.Sleb());
+  } else if (opcode == DW_LNS_set_file) {
+    row.file = reader.Uleb();
+  } else if (opcode == DW_LNS_advance_pc) {
+    row.address += reader.Uleb() * instruction_size_;
+  } else if (opcode == DW_LNS_fixed_advance_pc) {
+    row.address += reader.U16();
+  } else if (opcode == 0) {
+    row = RunExtendedOpcode(reader, row, code);
+  } else {
+    for (int i = 0; i < operand_counts_[opcode - 1]; ++i) reader.Uleb();
+  }
+  return row;
+}
+
+LineRow LineTable::RunExtendedOpcode(ByteReader& reader, LineRow row, const AddressSet& code) {
   ByteReader operands(reader.Take(reader.Uleb()), unit_->sections().order);
-  if (operands.AtEnd()) return;
+  if (operands.AtEnd()) return row;
   switch (operands.U8()) {
     case DW_LNE_end_sequence:
       EndSequence(row.address, code);
@@ -198,22 +218,23 @@ void LineTable::RunExtendedOpcode(ByteReader& reader, LineRow& row, const Addres
       break;
   }
   if (!operands.ok()) reader.Fail();
+  return row;
 }
 
 void LineTable::EndSequence(uint64_t end, const AddressSet& code) {
-  const uint32_t first =
-      sequences_.empty() ? 0 : sequences_.back().first_row + sequences_.back().row_count;
-  const std::span<const LineRow> rows = std::span(rows_).subspan(first);
+  const auto first = static_cast<uint32_t>(sequence_start_);
+  const std::span<const LineRow> rows = std::span(rows_).first(row_count_).subspan(first);
   const AddressRange range = {rows.empty() ? end : rows.front().address, end};
   const AddressRange* holder = code.Find(range.start);
   if (holder == nullptr || range.start >= end ||
       IsTombstone(range.start + unit_->sections().address_bias, encoding_) ||
       !std::ranges::is_sorted(rows, {}, &LineRow::address)) {
-    rows_.resize(first);
+    row_count_ = first;
     return;
   }
   sequences_.push_back(
       {{range.start, std::min(end, holder->end)}, first, static_cast<uint32_t>(rows.size())});
+  sequence_start_ = row_count_;
 }
 
 }  // namespace telesym::dwarf

@@ -1,6 +1,7 @@
 // A unit's table in .debug_line: its files, and its rows kept in their sequences.
 #pragma once
 
+#include <array>
 #include <span>
 #include <string>
 #include <vector>
@@ -57,7 +58,18 @@ class LineTable {
 
   void ReadOldEntries(ByteReader& reader);
   std::vector<Entry> ReadEntries(ByteReader& reader) const;
-  void RunExtendedOpcode(ByteReader& reader, LineRow& row, const AddressSet& code);
+  // What an opcode with no operands does.
+  struct Effect {
+    uint32_t address = 0;
+    int16_t line = 0;
+    bool adds_row = false;
+    bool has_operands = false;
+  };
+  std::array<Effect, 256> Effects() const;
+  // Each takes the state of the line program and gives the next.
+  LineRow RunOpcodeWithOperands(uint8_t opcode, ByteReader& reader, LineRow row,
+                                const AddressSet& code);
+  LineRow RunExtendedOpcode(ByteReader& reader, LineRow row, const AddressSet& code);
   void EndSequence(uint64_t end, const AddressSet& code);
 
   const Unit* unit_;
@@ -70,7 +82,9 @@ class LineTable {
   ByteReader program_;
   std::vector<Entry> directories_;
   std::vector<Entry> files_;
-  std::vector<LineRow> rows_;
+  std::vector<LineRow> rows_;  // With room to spare after the first row_count_.
+  size_t row_count_ = 0;
+  size_t sequence_start_ = 0;  // The first row of the sequence being read.
   std::vector<LineSequence> sequences_;
 };
 

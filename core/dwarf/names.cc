@@ -20,23 +20,23 @@ absl::string_view ScopeName(const Declaration& scope, absl::string_view member) 
 
 }  // namespace
 
-Declaration ReadDeclaration(DieRef entry) {
+Declaration ReadDeclaration(DieRef entry, Wanted wanted) {
   Declaration found;
   Value link = {entry.offset, DW_FORM_ref_addr};
   for (int hops = 0; entry.unit != nullptr && hops < kMaxOrigins; ++hops) {
-    const auto read = entry.unit->DieAt(entry.offset);
-    if (!read) break;
-    const auto& [role, die] = *read;
+    const Die die = entry.unit->DieAt(entry.offset);
+    if (!die.role()) break;
     const auto read_name = [&](Value value, absl::string_view& name) {
       if (!value || !name.empty()) return;
       const std::optional<absl::string_view> text = entry.unit->String(value);
       if (!text) found.unreadable = value;
       name = text.value_or("");
     };
-    found.role = role;
+    found.role = *die.role();
     found.last = entry;
     read_name(die[kLinkageName], found.linkage_name);
-    read_name(die[kName], found.name);
+    if (wanted == Wanted::kBothNames || found.linkage_name.empty())
+      read_name(die[kName], found.name);
     if (found.line == 0) found.line = die[kDeclLine].number;
     if (found.file_unit == nullptr && die[kDeclFile]) {
       found.file = die[kDeclFile].number;
@@ -62,19 +62,31 @@ bool NameFinder::IsWhole(const Declaration& declaration) {
   return false;
 }
 
-FunctionName NameFinder::Find(DieRef function) {
-  const Declaration found = ReadDeclaration(function);
-  if (!found.linkage_name.empty()) return {found.linkage_name, "", found.line};
-  std::string qualified = IsWhole(found) ? QualifiedName(found) : "";
-  return {qualified.empty() ? "" : found.name, std::move(qualified), found.line};
+IndexBuilder::NameId NameFinder::Add(DieRef function, IndexBuilder& builder) {
+  const Declaration found = ReadDeclaration(function, Wanted::kBestName);
+  absl::string_view name = found.linkage_name;
+  if (name.empty()) {
+    if (!IsWhole(found) || found.name.empty()) return builder.AddName("", "", found.line);
+    if (!HasFlatName(found)) {
+      const std::string qualified = QualifiedName(found);
+      return builder.AddName(qualified.empty() ? "" : found.name, qualified, found.line);
+    }
+    name = found.name;
+  }
+  const auto [entry, added] = by_place_.try_emplace(std::pair(name.data(), found.line));
+  if (added) entry->second = builder.AddName(name, "", found.line);
+  return entry->second;
+}
+
+bool NameFinder::HasFlatName(const Declaration& function) const {
+  const Unit& unit = *function.last.unit;
+  // A partial unit states no language, and has that of the unit that imports it.
+  return HasFlatNames(unit.root()[kLanguage] ? unit : *current_unit_);
 }
 
 std::string NameFinder::QualifiedName(const Declaration& function) {
-  if (function.name.empty()) return "";
   std::string name(function.name);
   DieRef member = function.last;
-  // A partial unit states no language, and has that of the unit that imports it.
-  if (!member.unit->root()[kLanguage] && HasFlatNames(*current_unit_)) return name;
   for (int depth = 0; member.unit != nullptr && depth < kMaxEnclosingScopes; ++depth) {
     const std::optional<uint64_t> parent = OutlineOf(*member.unit).ParentOf(member.offset);
     if (!parent) break;

@@ -3,9 +3,11 @@
 
 #include <string>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/node_hash_map.h"
 #include "core/dwarf/unit.h"
 #include "core/dwarf/unit_scan.h"
+#include "core/index/builder.h"
 
 namespace telesym::dwarf {
 
@@ -21,15 +23,12 @@ struct Declaration {
   Value unreadable;  // A name or a link of the chain that leads nowhere, if there is one.
 };
 
-Declaration ReadDeclaration(DieRef entry);
+// With kBestName, `name` is to be trusted only if there is no linkage name.
+enum class Wanted : uint8_t { kBothNames, kBestName };
 
-// As IndexBuilder::AddName takes them.
-struct FunctionName {
-  absl::string_view linkage;
-  std::string qualified;  // Such as "demo::Parser::next", if there is no mangled name.
-  uint64_t line = 0;
-};
+Declaration ReadDeclaration(DieRef entry, Wanted wanted = Wanted::kBothNames);
 
+// It serves one builder, and must not outlive the sections that it has seen.
 class NameFinder {
  public:
   // Lends the outline of the unit being read, which saves scanning it again.
@@ -38,8 +37,10 @@ class NameFinder {
     current_outline_ = outline;
   }
 
-  // A name of which a part cannot be read is empty, since the rest could be another function's.
-  FunctionName Find(DieRef function);
+  // Adds the function's linkage name or, if it has none, its name and a qualified one, such as
+  // "demo::Parser::next". A name of which a part cannot be read is empty, since the rest could be
+  // another function's.
+  IndexBuilder::NameId Add(DieRef function, IndexBuilder& builder);
 
   // Why names were left empty.
   bool failed_in_supplement() const { return failed_in_supplement_; }
@@ -47,12 +48,16 @@ class NameFinder {
 
  private:
   bool IsWhole(const Declaration& declaration);
+  bool HasFlatName(const Declaration& function) const;
   std::string QualifiedName(const Declaration& function);
   const Outline& OutlineOf(Unit& unit);
 
   const Unit* current_unit_ = nullptr;
   const Outline* current_outline_ = nullptr;
   absl::node_hash_map<const Unit*, Outline> other_outlines_;
+  // By where the name lies, and the line. Linkers keep one copy of each string, so this spares
+  // hashing an inline function's name again in each unit.
+  absl::flat_hash_map<std::pair<const char*, uint64_t>, IndexBuilder::NameId> by_place_;
   bool failed_in_supplement_ = false;
   bool found_damage_ = false;
 };

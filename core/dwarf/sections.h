@@ -9,6 +9,16 @@
 
 namespace telesym::dwarf {
 
+// A .debug_info of which only a window can be read, which moves from its start to its end.
+class InfoStream {
+ public:
+  virtual ~InfoStream() = default;
+  // Lets the bytes before `end` be read, as far as there are any. False if that fails.
+  virtual bool Reach(uint64_t end) = 0;
+  // The bytes before `end` are done with. It may be called at the same time as Reach.
+  virtual void Leave(uint64_t end) = 0;
+};
+
 // A section that the file lacks is empty.
 struct Sections {
   Bytes info;
@@ -25,6 +35,8 @@ struct Sections {
   bool is_split = false;
   // What must be taken from the addresses in them.
   uint64_t address_bias = 0;
+  // Null if all of `info` can be read. Otherwise references between units lead nowhere.
+  InfoStream* info_stream = nullptr;
 
   ByteReader ReaderAt(Bytes section, uint64_t offset) const {
     ByteReader reader(section, order);

@@ -11,20 +11,9 @@
 namespace telesym::dwarf {
 
 bool MayHaveSkeletons(Bytes abbrev) {
-  ByteReader reader(abbrev);
-  while (!reader.AtEnd()) {
-    if (reader.Uleb() == 0) continue;  // The end of a table.
-    reader.Uleb();                     // The tag.
-    reader.U8();                       // Whether it has children.
-    while (true) {
-      const uint64_t name = reader.Uleb();
-      const uint64_t form = reader.Uleb();
-      if (name == 0 && form == 0) break;
-      if (name == DW_AT_dwo_name || name == DW_AT_GNU_dwo_name) return true;
-      if (form == DW_FORM_implicit_const) reader.Sleb();
-    }
-  }
-  return !reader.ok();
+  return MayHaveAttribute(abbrev, [](uint64_t name, uint64_t /*form*/) {
+    return name == DW_AT_dwo_name || name == DW_AT_GNU_dwo_name;
+  });
 }
 
 std::vector<uint64_t> SkeletonIds(const Sections& sections) {

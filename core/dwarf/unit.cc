@@ -3,48 +3,24 @@
 #include <dwarf.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_format.h"
 #include "core/base/status_macros.h"
 
 namespace telesym::dwarf {
-namespace {
 
-// Reads the fields after the length. Those of an unknown version are left for Unit::Open to refuse.
-void ReadHeaderFields(ByteReader reader, UnitHeader& header) {
-  Encoding& encoding = header.encoding;
-  encoding.version = std::min<uint16_t>(reader.U16(), 0xff);
-  header.type = encoding.version >= 5 ? reader.U8() : uint8_t{DW_UT_compile};
-  if (encoding.version >= 5) encoding.address_size = reader.U8();
-  header.abbreviations_offset = reader.Unsigned(encoding.offset_size);
-  if (encoding.version < 5) encoding.address_size = reader.U8();
-  if (header.type != DW_UT_compile && header.type != DW_UT_partial) header.id = reader.U64();
-  if (header.type == DW_UT_type || header.type == DW_UT_split_type)
-    reader.Skip(encoding.offset_size);
-  header.first_die = reader.offset();
-}
-
-}  // namespace
-
-DebugInfo::DebugInfo(const Sections& sections, DebugInfo* dwz) : sections_(sections), dwz_(dwz) {
-  for (ByteReader reader = sections.ReaderAt(sections.info, 0); !reader.AtEnd();) {
-    UnitHeader header;
-    header.offset = reader.offset();
-    header.end = ReadInitialLength(reader, header.encoding);
-    if (!reader.ok()) {
-      status_ = absl::DataLossError(absl::StrFormat(
-          "the unit at %#x runs past the end of .debug_info, which hides any after it",
-          header.offset));
-      return;
-    }
-    if (header.end == reader.offset()) continue;  // Padding.
-    ReadHeaderFields(reader, header);
-    headers_.push_back(header);
-    reader.Seek(header.end);
-  }
+std::unique_lock<std::mutex> DebugInfo::FindUnits() {
+  std::unique_lock lock(units_mutex_);
+  if (std::exchange(found_units_, true) || sections_.info_stream != nullptr) return lock;
+  UnitWalker walker(sections_);
+  while (const std::optional<UnitHeader> header = walker.Next()) headers_.push_back(*header);
+  status_ = walker.status();
+  return lock;
 }
 
 Unit* DebugInfo::UnitHolding(uint64_t offset) {
+  const std::unique_lock lock = FindUnits();
   const auto header = std::ranges::upper_bound(headers_, offset, {}, &UnitHeader::end);
   if (header == headers_.end() || offset < header->first_die) return nullptr;
   const auto [entry, added] = open_units_.try_emplace(header->offset);
@@ -57,13 +33,16 @@ absl::StatusOr<std::shared_ptr<const Abbreviations>> DebugInfo::AbbreviationsOf(
   const Encoding encoding = header.encoding;
   const std::tuple key(header.abbreviations_offset, encoding.version, encoding.address_size,
                        encoding.offset_size);
+  std::unique_lock lock(tables_mutex_);
   if (const auto entry = recent_tables_.find(key); entry != recent_tables_.end()) {
     return entry->second;
   }
+  lock.unlock();
   ASSIGN_OR_RETURN(
       Abbreviations table,
       Abbreviations::Parse(sections_.ReaderAt(sections_.abbrev, header.abbreviations_offset),
-                           encoding));
+                           encoding, sections_.order));
+  lock.lock();
   // Most tables serve one unit, so keeping them all would waste memory.
   constexpr size_t kMaxRecentAbbreviations = 20'000;
   if (recent_abbreviations_ > kMaxRecentAbbreviations) {
@@ -94,10 +73,9 @@ absl::StatusOr<std::unique_ptr<Unit>> Unit::Open(DebugInfo& file, const UnitHead
   }
   ASSIGN_OR_RETURN(auto abbreviations, file.AbbreviationsOf(header));
   std::unique_ptr<Unit> unit(new Unit(file, header, std::move(abbreviations)));
-  const auto root = unit->DieAt(header.first_die);
-  if (!root || root->first != Role::kUnit)
+  unit->root_ = unit->DieAt(header.first_die);
+  if (unit->root_.role() != Role::kUnit)
     return absl::DataLossError("its first entry is not a unit");
-  unit->root_ = root->second;
   if (file.sections().is_split) unit->SetSplitBases();
   if (skeleton != nullptr) unit->linked_ = skeleton;
   unit->base_address_ = unit->Address(unit->linked().root_[kLowPc]).value_or(0);
@@ -119,13 +97,10 @@ bool Unit::HasChildren() const {
   return root->has_children && reader.Uleb() != 0;
 }
 
-std::optional<std::pair<Role, Die>> Unit::DieAt(uint64_t offset) const {
+Die Unit::DieAt(uint64_t offset) const {
   ByteReader reader = ReaderAt(offset);
   const Abbreviation* abbreviation = abbreviations_->Find(reader.Uleb());
-  if (abbreviation == nullptr) return std::nullopt;
-  const Die die = abbreviations_->Read(*abbreviation, reader);
-  if (!reader.ok()) return std::nullopt;
-  return std::pair(abbreviation->role, die);
+  return abbreviation == nullptr ? Die{} : abbreviations_->Read(*abbreviation, reader);
 }
 
 // Entry `index` of the table that the root entry's attribute `base` points at.

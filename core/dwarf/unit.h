@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <tuple>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "core/base/address.h"
 #include "core/dwarf/abbreviations.h"
 #include "core/dwarf/sections.h"
+#include "core/dwarf/unit_walker.h"
 
 namespace telesym::dwarf {
 
@@ -21,16 +23,6 @@ class Unit;
 struct DieRef {
   Unit* unit = nullptr;
   uint64_t offset = 0;
-};
-
-struct UnitHeader {
-  uint64_t offset = 0;
-  uint64_t first_die = 0;
-  uint64_t end = 0;
-  uint64_t abbreviations_offset = 0;
-  uint64_t id = 0;  // From DWARF 5 on, of a skeleton, a split unit or a type unit.
-  Encoding encoding;
-  uint8_t type = 0;  // DW_UT_*; DW_UT_compile before DWARF 5.
 };
 
 // Whether a linker wrote `address` in place of that of code it discarded.
@@ -63,8 +55,8 @@ class Unit {
   ByteReader ReaderAt(uint64_t offset) const {
     return sections_.ReaderAt(sections_.info.first(header_.end), offset);
   }
-  // The entry at `offset`, if there is a sound one.
-  std::optional<std::pair<Role, Die>> DieAt(uint64_t offset) const;
+  // The entry at `offset`. It has no role unless there is a sound one.
+  Die DieAt(uint64_t offset) const;
 
   // Nothing if the value is absent or leads nowhere.
   std::optional<absl::string_view> String(Value value) const;
@@ -92,28 +84,43 @@ class Unit {
   uint64_t base_address_ = 0;
 };
 
-// The DWARF of one file.
+// The DWARF of one file. Thread-safe, as its units are.
 class DebugInfo {
  public:
-  // Finds the units. The sections and the dwz file's DWARF must outlive the object.
-  explicit DebugInfo(const Sections& sections, DebugInfo* dwz = nullptr);
+  // The sections and the dwz file's DWARF must outlive the object.
+  explicit DebugInfo(const Sections& sections, DebugInfo* dwz = nullptr)
+      : sections_(sections), dwz_(dwz) {}
 
   const Sections& sections() const { return sections_; }
   DebugInfo* dwz() const { return dwz_; }
-  const std::vector<UnitHeader>& headers() const { return headers_; }
+  const std::vector<UnitHeader>& headers() {
+    FindUnits();
+    return headers_;
+  }
   // Not OK if damage hides the units after those in headers().
-  const absl::Status& status() const { return status_; }
+  const absl::Status& status() {
+    FindUnits();
+    return status_;
+  }
 
   // The unit that holds `offset`, or null. Such units stay open, as others refer to them.
   Unit* UnitHolding(uint64_t offset);
   absl::StatusOr<std::shared_ptr<const Abbreviations>> AbbreviationsOf(const UnitHeader& header);
 
  private:
+  // It touches all of .debug_info, so it waits until it is needed. Returns units_mutex_, held.
+  std::unique_lock<std::mutex> FindUnits();
+
   Sections sections_;
   DebugInfo* dwz_;
+
+  std::mutex units_mutex_;
+  bool found_units_ = false;
   std::vector<UnitHeader> headers_;
   absl::Status status_;
   absl::flat_hash_map<uint64_t, std::unique_ptr<Unit>> open_units_;
+
+  std::mutex tables_mutex_;
   absl::flat_hash_map<std::tuple<uint64_t, uint8_t, uint8_t, uint8_t>,
                       std::shared_ptr<const Abbreviations>>
       recent_tables_;

@@ -68,7 +68,7 @@ class UnitConverter {
     }
     const AddressSet parts(std::move(own));
     const DieRef origin = scan_.scopes[function].origin;
-    const IndexBuilder::NameId name = MakeName(origin);
+    const IndexBuilder::NameId name = names_.Add(origin, builder_);
     innermost_.clear();
     for (const AddressRange& part : parts.ranges()) {
       const LineMatcher::Match match = matcher_.Claim(part, origin);
@@ -125,19 +125,21 @@ class UnitConverter {
 
   SourcePosition Position(uint32_t file, uint32_t line, uint32_t column) {
     if (file >= files_.size()) return {0, line, column};
-    if (files_[file] == kNone) files_[file] = builder_.AddFile(lines_.Path(file));
+    if (files_[file] == kNone) [[unlikely]] {
+      AddFile(file);
+    }
     return {files_[file], line, column};
+  }
+
+  // Apart from Position, so that it stays small enough to be inlined.
+  [[gnu::noinline]] void AddFile(uint32_t file) {
+    files_[file] = builder_.AddFile(lines_.Path(file));
   }
 
   IndexBuilder::NameId InlinedName(DieRef origin) {
     const auto [entry, added] = inlined_names_.try_emplace(std::pair(origin.unit, origin.offset));
-    if (added) entry->second = MakeName(origin);
+    if (added) entry->second = names_.Add(origin, builder_);
     return entry->second;
-  }
-
-  IndexBuilder::NameId MakeName(DieRef origin) {
-    const FunctionName name = names_.Find(origin);
-    return builder_.AddName(name.linkage, name.qualified, name.line);
   }
 
   UnitScan& scan_;
@@ -171,20 +173,22 @@ absl::StatusOr<AddressSet> CodeOfUnit(const Unit& unit, const AddressSet& code,
 
 }  // namespace
 
-absl::Status ConvertUnit(Unit& unit, const AddressSet& code, uint64_t address_mask,
-                         NameFinder& names, IndexBuilder& builder) {
-  ASSIGN_OR_RETURN(const AddressSet own_code, CodeOfUnit(unit.linked(), code, address_mask));
+absl::StatusOr<ParsedUnit> ParseUnit(Unit& unit, const AddressSet& code, uint64_t address_mask) {
+  ASSIGN_OR_RETURN(AddressSet own_code, CodeOfUnit(unit.linked(), code, address_mask));
   UnitScan scan = own_code.ranges().empty() ? UnitScan() : ScanUnit(unit, own_code, address_mask);
   absl::StatusOr<LineTable> lines = LineTable::Open(unit);
   absl::Status status = lines.ok() ? lines->ReadSequences(code) : lines.status();
   if (!lines.ok()) lines = LineTable(unit);
+  return ParsedUnit{&unit, std::move(own_code), std::move(scan), *std::move(lines),
+                    std::move(status)};
+}
 
-  UnitConverter converter(unit, scan, *lines, names, builder);
+absl::Status ConvertUnit(ParsedUnit& parsed, NameFinder& names, IndexBuilder& builder) {
+  UnitConverter converter(*parsed.unit, parsed.scan, parsed.lines, names, builder);
   converter.AddFunctions();
   // Past damage, a line may belong to an inlined call that was never seen.
-  if (scan.status.ok()) converter.AddLooseLines(own_code);
-  status.Update(scan.status);
-  return status;
+  if (parsed.scan.status.ok()) converter.AddLooseLines(parsed.own_code);
+  return parsed.lines_status.ok() ? parsed.scan.status : parsed.lines_status;
 }
 
 }  // namespace telesym::dwarf

@@ -1,16 +1,29 @@
 // Joins one unit's functions, inlined calls and lines, and hands them to the index builder.
 #pragma once
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "core/base/address.h"
+#include "core/dwarf/line_table.h"
 #include "core/dwarf/names.h"
 #include "core/dwarf/unit.h"
+#include "core/dwarf/unit_scan.h"
 #include "core/index/builder.h"
 
 namespace telesym::dwarf {
 
-// Adds what the unit says about `code`. On damage it adds what is sound and returns the cause.
-absl::Status ConvertUnit(Unit& unit, const AddressSet& code, uint64_t address_mask,
-                         NameFinder& names, IndexBuilder& builder);
+// What can be read from a unit without the builder, and so on any thread.
+struct ParsedUnit {
+  Unit* unit;
+  AddressSet own_code;
+  UnitScan scan;
+  LineTable lines;
+  absl::Status lines_status;
+};
+
+// Reads what the unit says about `code`.
+absl::StatusOr<ParsedUnit> ParseUnit(Unit& unit, const AddressSet& code, uint64_t address_mask);
+
+// On damage it adds what is sound and returns the cause.
+absl::Status ConvertUnit(ParsedUnit& parsed, NameFinder& names, IndexBuilder& builder);
 
 }  // namespace telesym::dwarf

@@ -3,6 +3,8 @@
 #include <dwarf.h>
 
 #include <algorithm>
+#include <array>
+#include <span>
 
 #include "absl/strings/str_format.h"
 #include "core/index/format.h"
@@ -11,6 +13,7 @@ namespace telesym::dwarf {
 namespace {
 
 constexpr size_t kMaxNesting = 4096;
+constexpr uint64_t kPrefetchDistance = 2048;
 
 class Scanner {
  public:
@@ -23,15 +26,20 @@ class Scanner {
         reader_(unit.ReaderAt(unit.header().first_die)) {}
 
   UnitScan Run() && {
+    const uint8_t* const info = unit_.sections().info.data();
     while (!reader_.AtEnd()) {
       entry_ = reader_.offset();
+      // The jumps over types hide from the processor that this is a pass from start to end.
+      __builtin_prefetch(info + entry_ + std::min(kPrefetchDistance, reader_.remaining()));
       const uint64_t code = reader_.Uleb();
       if (code == 0) {
         Leave();
-      } else if (const Abbreviation* abbreviation = abbreviations_.Find(code)) {
-        Visit(*abbreviation);
-      } else {
+      } else if (const Abbreviation* abbreviation = abbreviations_.Find(code); !abbreviation) {
         Fail("has an unknown abbreviation code");
+      } else if (abbreviation->is_plain) {
+        reader_.Skip(abbreviation->fixed_size);
+      } else {
+        Visit(*abbreviation);
       }
     }
     if (!reader_.ok()) Fail("is cut short or has an unknown form");
@@ -47,8 +55,8 @@ class Scanner {
  private:
   // What the children of an entry are inside.
   struct Level {
-    uint32_t scope = kNone;
-    uint32_t outline_entry = kNone;
+    uint32_t scope;
+    uint32_t outline_entry;
   };
 
   void Fail(absl::string_view problem) {
@@ -64,7 +72,8 @@ class Scanner {
         (role == Role::kFunction || (role == Role::kInlinedCall && level_.scope != kNone))) {
       inner.scope = AddScope(role, abbreviations_.Read(abbreviation, reader_));
     } else if (abbreviation.has_sibling &&
-               (role == Role::kOpaque || (role == Role::kClass && flat_names_))) {
+               (role == Role::kOpaque ||
+                (flat_names_ && (role == Role::kClass || role == Role::kEnumeration)))) {
       return JumpToSibling(abbreviation);
     } else {
       abbreviations_.Skip(abbreviation, reader_);
@@ -80,34 +89,44 @@ class Scanner {
     Enter(inner);
   }
 
-  void JumpToSibling(const Abbreviation& abbreviation) {
+  // Passes the entry's attributes, and returns its sibling's offset; 0 if it is not in the unit.
+  uint64_t ReadSibling(const Abbreviation& abbreviation) {
+    if (abbreviation.ends_in_sibling) [[likely]] {
+      reader_.Skip(abbreviation.fixed_size - 4);
+      const uint64_t offset = unit_.header().offset + reader_.U32();
+      return offset < unit_.header().end ? offset : 0;
+    }
     const DieRef sibling = unit_.Reference(abbreviations_.Read(abbreviation, reader_)[kSibling]);
-    if (sibling.unit == &unit_ && sibling.offset >= reader_.offset()) {
-      reader_.Seek(sibling.offset);
+    return sibling.unit == &unit_ ? sibling.offset : 0;
+  }
+
+  void JumpToSibling(const Abbreviation& abbreviation) {
+    if (const uint64_t sibling = ReadSibling(abbreviation); sibling >= reader_.offset()) {
+      reader_.Seek(sibling);
     } else if (abbreviation.has_children) {
       Enter(level_);
     }
   }
 
   void Enter(Level inner) {
-    if (outer_.size() == kMaxNesting) return Fail("is nested more than 4,096 deep");
-    outer_.push_back(level_);
+    if (depth_ == kMaxNesting) return Fail("is nested more than 4,096 deep");
+    outer_[depth_++] = level_;
     level_ = inner;
   }
 
   void Leave() {
-    if (outer_.empty() || !reader_.ok()) return;
-    if (level_.outline_entry != outer_.back().outline_entry) {
+    if (depth_ == 0 || !reader_.ok()) return;
+    const Level outer = outer_[--depth_];
+    if (level_.outline_entry != outer.outline_entry) {
       scan_.outline.Close(level_.outline_entry, reader_.offset());
     }
-    level_ = outer_.back();
-    outer_.pop_back();
+    level_ = outer;
   }
 
   // A call with no code of its own is still a link in the chains of the calls inside it.
   uint32_t AddCodelessCall() {
-    const auto entry = unit_.DieAt(entry_);
-    return entry ? AddScope(Role::kInlinedCall, entry->second) : kNone;
+    const Die die = unit_.DieAt(entry_);
+    return die.role() ? AddScope(Role::kInlinedCall, die) : kNone;
   }
 
   // Returns kNone for a function whose code was discarded.
@@ -149,18 +168,20 @@ class Scanner {
       // An assembler gives a Thumb function's start with bit 0 set, and its true length.
       const uint64_t mode_bit = range.start & ~address_mask_;
       range = {range.start - mode_bit, range.end - mode_bit};
-      if (const AddressRange* holder = code_.Find(range.start)) {
-        scan_.ranges.push_back({{range.start, std::min(range.end, holder->end)}, scope});
-      }
+      if (holder_ == nullptr || !holder_->Contains(range.start)) holder_ = code_.Find(range.start);
+      if (holder_ == nullptr) continue;
+      ScopeRange& added = scan_.ranges.emplace_back();
+      added.range = {range.start, std::min(range.end, holder_->end)};
+      added.scope = scope;
     }
     return scan_.ranges.size() > before;
   }
 
   // A function that lacks some of its inlined calls would show their lines as its own.
   void DropOpenFunctions() {
-    outer_.push_back(level_);
+    outer_[depth_] = level_;
     std::vector<bool> open(scan_.scopes.size());
-    for (const Level& level : outer_) {
+    for (const Level& level : std::span(outer_).first(depth_ + 1)) {
       if (level.scope != kNone) open[scan_.scopes[level.scope].function] = true;
     }
     std::erase_if(scan_.ranges, [&](const ScopeRange& range) {
@@ -175,9 +196,11 @@ class Scanner {
   const bool flat_names_;
   ByteReader reader_;
   uint64_t entry_ = 0;
-  Level level_;
-  std::vector<Level> outer_;
+  Level level_ = {kNone, kNone};
+  size_t depth_ = 0;
+  std::array<Level, kMaxNesting + 1> outer_;  // Set below depth_.
   std::vector<AddressRange> ranges_;
+  const AddressRange* holder_ = nullptr;  // The range of code_ that was found last.
   uint32_t last_function_ = 0;
   bool nested_functions_ = false;
   UnitScan scan_;

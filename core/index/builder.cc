@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/base/parallel.h"
+
 namespace telesym {
 namespace {
 
@@ -94,14 +96,6 @@ bool IndexBuilder::BeginLooseLines(AddressRange range) {
   return true;
 }
 
-void IndexBuilder::AddRow(uint64_t address, uint32_t scope, SourcePosition position) {
-  Run& run = *open_run_;
-  const PendingRow next = {static_cast<uint32_t>(address - run.range.start), {scope, position}};
-  if (rows_.size() > run.first_row && rows_.back().offset == next.offset) rows_.pop_back();
-  if (rows_.size() == run.first_row || rows_.back().row != next.row) rows_.push_back(next);
-  run.end_row = rows_.size();
-}
-
 void IndexBuilder::AddSymbol(const Symbol& symbol) {
   const absl::string_view name = symbol.name.substr(0, kMaxNameSize);
   if (!IsUsable(symbol.range) || name.empty() ||
@@ -128,15 +122,41 @@ void IndexBuilder::AddWarning(absl::string_view sentence) {
   tables_.warnings.push_back(tables_.strings.Add(sentence));
 }
 
-absl::Status IndexBuilder::Finish(const File& out) {
+IndexBuilder::Savepoint IndexBuilder::Save() const {
+  return {tables_.properties, tables_.functions.size(), tables_.scopes.size(),
+          functions_.size(),  loose_lines_.size(),      folded_};
+}
+
+// Names, files and rows stay, with nothing that leads to them.
+void IndexBuilder::RollBack(Savepoint savepoint) {
+  for (const Run& run : std::span(functions_).subspan(savepoint.functions)) {
+    claims_.erase(std::pair(run.range.start, run.range.end));
+  }
+  for (Name& name : names_) {
+    if (name.inlined_function >= savepoint.function_records) name.inlined_function = kNoScope;
+  }
+  tables_.properties = savepoint.properties;
+  tables_.functions.resize(savepoint.function_records);
+  tables_.qualified_names.resize(savepoint.function_records);
+  tables_.scopes.resize(savepoint.scopes);
+  functions_.resize(savepoint.functions);
+  loose_lines_.resize(savepoint.loose_lines);
+  folded_ = std::move(savepoint.folded);
+  open_run_ = nullptr;
+}
+
+absl::Status IndexBuilder::Finish(const File& out, int threads) {
   KeepOneSymbolPerRange();
   DropGhostFunctions();
   CompleteFunctions();
-  Merge();
-  MarkEntries();
-  AddRemainingSymbols();
-  rows_ = std::vector<PendingRow>();
-  return WriteIndex(tables_, qualified_names_, out);
+  const std::vector<Stretch> stretches = AssignAddresses();
+  ParallelFor(threads, 2, [&](size_t task) {
+    if (task == 0) return MergeRows(stretches);
+    MarkEntries();
+    AddRemainingSymbols();
+  });
+  rows_ = {};
+  return WriteIndex(tables_, qualified_names_, out, threads);
 }
 
 }  // namespace telesym

@@ -11,6 +11,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
 #include "core/base/file.h"
+#include "core/base/large_vector.h"
 #include "core/index/format.h"
 #include "core/index/string_pool.h"
 #include "core/index/writer.h"
@@ -60,7 +61,13 @@ class IndexBuilder {
   bool BeginLooseLines(AddressRange range);
   // Describes the code from `address` to the next row. Addresses must not fall, and the first is
   // the start of the range that was last begun.
-  void AddRow(uint64_t address, uint32_t scope, SourcePosition position);
+  void AddRow(uint64_t address, uint32_t scope, SourcePosition position) {
+    Run& run = *open_run_;
+    const PendingRow next = {static_cast<uint32_t>(address - run.range.start), {scope, position}};
+    if (rows_.size() > run.first_row && rows_.back().offset == next.offset) rows_.pop_back();
+    if (rows_.size() == run.first_row || rows_.back().row != next.row) rows_.push_back(next);
+    run.end_row = rows_.size();
+  }
 
   void AddSymbol(const Symbol& symbol);
   // Says that several functions share the code that starts at `address`.
@@ -82,8 +89,21 @@ class IndexBuilder {
     tables_.attachments[static_cast<size_t>(kind)] = std::move(bytes);
   }
 
+  // For a reader that learns only at the end whether its input was sound. RollBack forgets the
+  // functions, lines, folding and sources that were added since Save.
+  struct Savepoint {
+    index_format::Properties properties;
+    size_t function_records;
+    size_t scopes;
+    size_t functions;
+    size_t loose_lines;
+    absl::flat_hash_set<uint64_t> folded;
+  };
+  Savepoint Save() const;
+  void RollBack(Savepoint savepoint);
+
   // Writes the index to the empty file `out`. Call it once.
-  absl::Status Finish(const File& out);
+  absl::Status Finish(const File& out, int threads = 1);
 
  private:
   struct Name {
@@ -112,6 +132,12 @@ class IndexBuilder {
     bool indirect;
     uint32_t scope;  // kNoScope until it first answers for an address.
   };
+  // Addresses, and the function's part or the symbol that answers for them.
+  struct Stretch {
+    AddressRange range;
+    uint32_t number;  // In functions_ or symbols_.
+    bool is_function;
+  };
 
   uint32_t AddFunction(const Name& name, AddressRange range, uint32_t marks);
   absl::string_view SymbolName(const PendingSymbol& symbol) const;
@@ -122,10 +148,12 @@ class IndexBuilder {
   void DropGhostFunctions();
   void CompleteFunctions();
   std::vector<Run> DisjointLooseLines();
-  void Merge();
+  std::vector<Stretch> AssignAddresses();
+  void GiveScope(PendingSymbol& symbol);
+  void MergeRows(std::span<const Stretch> stretches);
   void CopyRows(const Run& run, AddressRange range, uint32_t scope_if_loose);
-  void CopySymbol(PendingSymbol& symbol, AddressRange range, std::span<const Run> loose);
-  // The last steps, in entries.cc.
+  void CopySymbol(const PendingSymbol& symbol, AddressRange range, std::span<const Run> loose);
+  // The steps in entries.cc. They may run beside MergeRows, which reads nothing that they change.
   void MarkEntries();
   void AddRemainingSymbols();
   uint32_t OwnFile(const Run& run) const;
@@ -139,7 +167,7 @@ class IndexBuilder {
   std::vector<Run> functions_;
   std::vector<Run> loose_lines_;
   Run* open_run_ = nullptr;
-  std::vector<PendingRow> rows_;
+  LargeVector<PendingRow> rows_;
   std::vector<PendingSymbol> symbols_;
   std::vector<PendingSymbol> aliases_;  // Those that KeepOneSymbolPerRange took out.
   std::string symbol_names_;

@@ -27,31 +27,42 @@ void IndexBuilder::MarkEntries() {
     return std::tuple(function.linkage_name.offset, uint32_t{function.declaration_line},
                       OwnFile(run));
   };
-  absl::flat_hash_map<std::tuple<uint32_t, uint32_t, uint32_t>, uint32_t> parts;
-  for (const Run& run : functions_) ++parts[identity(run)];
+  std::vector<const Run*> without_symbol;
+  absl::flat_hash_set<uint32_t> their_names;
   for (const Run& run : functions_) {
-    const auto symbols = std::ranges::equal_range(
+    const auto symbol = std::ranges::lower_bound(
         symbols_, run.range.start, {}, [](const PendingSymbol& s) { return s.range.start; });
-    if (symbols.empty()) {
-      FunctionOf(run.scope).is_entry = parts[identity(run)] == 1;
+    if (symbol == symbols_.end() || symbol->range.start != run.range.start) {
+      without_symbol.push_back(&run);
+      their_names.insert(FunctionOf(run.scope).linkage_name.offset);
     } else {
-      const absl::string_view name = SymbolName(symbols.front());
+      const absl::string_view name = SymbolName(*symbol);
       FunctionOf(run.scope).is_entry = SplitCloneSuffix(name).function == name;
     }
   }
+  if (without_symbol.empty()) return;
+  absl::flat_hash_map<std::tuple<uint32_t, uint32_t, uint32_t>, uint32_t> parts;
+  for (const Run& run : functions_) {
+    if (their_names.contains(FunctionOf(run.scope).linkage_name.offset)) ++parts[identity(run)];
+  }
+  for (const Run* run : without_symbol)
+    FunctionOf(run->scope).is_entry = parts[identity(*run)] == 1;
 }
 
 // Gives each symbol a record, unless there is one that says the same.
 void IndexBuilder::AddRemainingSymbols() {
   absl::flat_hash_map<std::pair<uint64_t, uint32_t>, uint32_t> records;
-  records.reserve(symbols_.size());
+  records.reserve(symbols_.size() + aliases_.size());
   for (uint32_t i = 0; i < tables_.functions.size(); ++i) {
     const index_format::Function& function = tables_.functions[i];
     if (function.size != 0) records.try_emplace({function.start, function.linkage_name.offset}, i);
   }
   for (const std::vector<PendingSymbol>* symbols : {&symbols_, &aliases_}) {
     for (const PendingSymbol& symbol : *symbols) {
-      const Name name = {tables_.strings.Add(SymbolName(symbol)), {}, 0, kNoScope};
+      const index_format::StringRef linkage = symbol.scope != kNoScope
+                                                  ? FunctionOf(symbol.scope).linkage_name
+                                                  : tables_.strings.Add(SymbolName(symbol));
+      const Name name = {linkage, {}, 0, kNoScope};
       auto [record, added] = records.try_emplace({symbol.range.start, name.linkage.offset});
       if (!added && !symbol.nearest) {
         // Debug information joins a function and a cold part that follows it at once.

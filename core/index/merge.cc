@@ -25,6 +25,12 @@ bool NameDifferentFunctions(absl::string_view a, absl::string_view b) {
   return without_clone(first) != without_clone(second);
 }
 
+template <typename T>
+void ReserveOnHugePages(std::vector<T>& table, size_t count) {
+  table.reserve(count);
+  PreferHugePages(table.data(), count * sizeof(T));
+}
+
 }  // namespace
 
 absl::string_view IndexBuilder::SymbolName(const PendingSymbol& symbol) const {
@@ -110,7 +116,7 @@ std::vector<IndexBuilder::Run> IndexBuilder::DisjointLooseLines() {
   return runs;
 }
 
-void IndexBuilder::Merge() {
+std::vector<IndexBuilder::Stretch> IndexBuilder::AssignAddresses() {
   enum Layer { kNearestSymbol, kSizedSymbol, kFunction };
   struct Candidate {
     AddressRange range;
@@ -119,54 +125,79 @@ void IndexBuilder::Merge() {
   };
   std::vector<Candidate> candidates;
   candidates.reserve(functions_.size() + symbols_.size());
-  for (uint32_t i = 0; i < functions_.size(); ++i) {
-    candidates.push_back({functions_[i].range, kFunction, i});
-  }
   for (uint32_t i = 0; i < symbols_.size(); ++i) {
     const PendingSymbol& symbol = symbols_[i];
     candidates.push_back({symbol.range, symbol.nearest ? kNearestSymbol : kSizedSymbol, i});
   }
-  const std::vector<Run> loose = DisjointLooseLines();
-  tables_.addresses.reserve(rows_.size() + candidates.size());
-  tables_.rows.reserve(rows_.size() + candidates.size());
+  for (uint32_t i = 0; i < functions_.size(); ++i) {
+    candidates.push_back({functions_[i].range, kFunction, i});
+  }
   // Within a layer the one that starts later is nested in the other, and wins.
   const auto worse = [](const Candidate& a, const Candidate& b) {
     return std::tie(a.layer, a.range.start, b.number) < std::tie(b.layer, b.range.start, a.number);
   };
+  std::vector<Stretch> stretches;
+  stretches.reserve(candidates.size());
   Overlay(std::span(candidates), worse, [&](AddressRange range, const Candidate& best) {
-    if (best.layer == kFunction) {
-      CopyRows(functions_[best.number], range, kNoScope);
+    stretches.push_back({range, best.number, best.layer == kFunction});
+    if (best.layer != kFunction) GiveScope(symbols_[best.number]);
+  });
+  return stretches;
+}
+
+void IndexBuilder::GiveScope(PendingSymbol& symbol) {
+  if (symbol.scope != kNoScope) return;
+  const Name name = {tables_.strings.Add(SymbolName(symbol)), {}, 0, kNoScope};
+  uint32_t marks = 0;
+  if (symbol.nearest) marks |= index_format::kNearest;
+  if (folded_.contains(symbol.range.start)) marks |= index_format::kFolded;
+  symbol.scope = tables_.scopes.size();
+  tables_.scopes.push_back({AddFunction(name, symbol.range, marks), kNoScope, {}});
+}
+
+void IndexBuilder::MergeRows(std::span<const Stretch> stretches) {
+  const std::vector<Run> loose = DisjointLooseLines();
+  const size_t expected = rows_.size() + 2 * (stretches.size() + loose.size());
+  ReserveOnHugePages(tables_.addresses, expected);
+  ReserveOnHugePages(tables_.rows, expected);
+  for (const auto& [range, number, is_function] : stretches) {
+    if (is_function) {
+      CopyRows(functions_[number], range, kNoScope);
     } else {
-      CopySymbol(symbols_[best.number], range, loose);
+      CopySymbol(symbols_[number], range, loose);
     }
     tables_.Append(range.end, {});
-    tables_.code.push_back(range);
-  });
+    if (!tables_.code.empty() && tables_.code.back().end == range.start) {
+      tables_.code.back().end = range.end;
+    } else {
+      tables_.code.push_back(range);
+    }
+  }
 }
 
 void IndexBuilder::CopyRows(const Run& run, AddressRange range, uint32_t scope_if_loose) {
-  const auto end = rows_.begin() + run.end_row;
-  auto row = std::ranges::upper_bound(rows_.begin() + run.first_row, end,
-                                      range.start - run.range.start, {}, &PendingRow::offset);
-  for (--row; row != end && run.range.start + row->offset < range.end; ++row) {
-    tables_.Append(std::max(range.start, run.range.start + row->offset),
-                   {run.scope == kNoScope ? scope_if_loose : row->row.scope, row->row.position});
+  const PendingRow* row = rows_.data() + run.first_row;
+  const PendingRow* const end = rows_.data() + run.end_row;
+  if (range.start != run.range.start) {
+    row =
+        std::ranges::upper_bound(row, end, range.start - run.range.start, {}, &PendingRow::offset) -
+        1;
+  }
+  const auto merged = [&](const PendingRow& pending) -> index_format::Row {
+    return {run.scope == kNoScope ? scope_if_loose : pending.row.scope, pending.row.position};
+  };
+  tables_.Append(range.start, merged(*row));
+  // AddRow has seen to it that each differs from the one before.
+  for (++row; row != end && run.range.start + row->offset < range.end; ++row) {
+    tables_.addresses.emplace_back(run.range.start + row->offset);
+    tables_.rows.emplace_back(merged(*row));
   }
 }
 
-void IndexBuilder::CopySymbol(PendingSymbol& symbol, AddressRange range,
+void IndexBuilder::CopySymbol(const PendingSymbol& symbol, AddressRange range,
                               std::span<const Run> loose) {
-  const bool folded = folded_.contains(symbol.range.start);
-  if (symbol.scope == kNoScope) {
-    const Name name = {tables_.strings.Add(SymbolName(symbol)), {}, 0, kNoScope};
-    uint32_t marks = 0;
-    if (symbol.nearest) marks |= index_format::kNearest;
-    if (folded) marks |= index_format::kFolded;
-    symbol.scope = tables_.scopes.size();
-    tables_.scopes.push_back({AddFunction(name, symbol.range, marks), kNoScope, {}});
-  }
   tables_.Append(range.start, {symbol.scope, {}});
-  if (folded) return;  // The lines may be another function's.
+  if (folded_.contains(symbol.range.start)) return;  // The lines may be another function's.
   auto run =
       std::ranges::upper_bound(loose, range.start, {}, [](const Run& r) { return r.range.end; });
   for (; run != loose.end() && run->range.start < range.end; ++run) {

@@ -93,7 +93,7 @@ absl::Status Rewrite(Bytes file, const File& out) {
   return sources[0]->Rewrite(out);
 }
 
-absl::Status Convert(std::span<const NamedBytes> files, const File& out) {
+absl::Status Convert(std::span<const NamedBytes> files, const File& out, int threads) {
   std::vector<Input> inputs;
   for (const NamedBytes& file : files) {
     ASSIGN_OR_RETURN(auto sources, About(file.name, OpenSources(file.bytes)));
@@ -103,7 +103,8 @@ absl::Status Convert(std::span<const NamedBytes> files, const File& out) {
     }
   }
   std::ranges::stable_sort(inputs, std::greater(), RankOf);
-  const Siblings siblings = SiblingsOf(inputs);
+  Siblings siblings = SiblingsOf(inputs);
+  siblings.threads = threads;
   const std::span own(inputs.begin(), std::ranges::find_if(inputs, [](const Input& input) {
                         return input.facts.supplement();
                       }));
@@ -131,7 +132,7 @@ absl::Status Convert(std::span<const NamedBytes> files, const File& out) {
     warn(input, input.source->AddSymbols(siblings, builder));
   }
   AddLayout(own, builder);
-  return builder.Finish(out);
+  return builder.Finish(out, threads);
 }
 
 }  // namespace telesym

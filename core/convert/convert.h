@@ -16,7 +16,7 @@
 namespace telesym {
 
 // Part of each stored index's name. Raise it whenever the same files would give other bytes.
-inline constexpr int kConverterVersion = 2;
+inline constexpr int kConverterVersion = 3;
 
 // Every format but APK shows in this many leading bytes.
 inline constexpr size_t kHeadSize = 4096;
@@ -45,7 +45,7 @@ struct NamedBytes {
 
 // Merges one build's files and their supplements into an index, written to the empty file `out`.
 // Damage that leaves something sound becomes a warning in the index. Ties go to the file that comes
-// first.
-absl::Status Convert(std::span<const NamedBytes> files, const File& out);
+// first. The bytes are the same for any number of `threads`, which counts the caller's.
+absl::Status Convert(std::span<const NamedBytes> files, const File& out, int threads = 1);
 
 }  // namespace telesym

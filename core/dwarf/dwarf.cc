@@ -99,11 +99,11 @@ class FileConverter {
   }
 
   absl::Status ParseAndConvert(Unit& unit, NameFinder& names) {
-    ASSIGN_OR_RETURN(ParsedUnit parsed, ParseUnit(unit, code_, address_mask_));
+    ASSIGN_OR_RETURN(const ParsedUnit parsed, ParseUnit(unit, code_, address_mask_));
     return Convert(parsed, names);
   }
 
-  absl::Status Convert(ParsedUnit& parsed, NameFinder& names) {
+  absl::Status Convert(const ParsedUnit& parsed, NameFinder& names) {
     RETURN_IF_ERROR(ConvertUnit(parsed, names, builder_));
     builder_.NoteSource(SymbolSource::kDwarf);
     return absl::OkStatus();

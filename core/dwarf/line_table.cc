@@ -124,12 +124,13 @@ std::string LineTable::Path(uint64_t file) const {
 std::array<LineTable::Effect, 256> LineTable::Effects() const {
   std::array<Effect, 256> effects;
   // Special opcodes count through the lines first, and then through the addresses.
-  Effect special = {0, line_base_, true, false};
+  uint32_t address = 0;
+  int line = 0;
   for (int opcode = opcode_base_; opcode < 256; ++opcode) {
-    effects[opcode] = special;
-    if (++special.line == line_base_ + line_range_) {
-      special.line = line_base_;
-      special.address += instruction_size_;
+    effects[opcode] = {address, static_cast<int16_t>(line_base_ + line), true, false};
+    if (++line == line_range_) {
+      line = 0;
+      address += instruction_size_;
     }
   }
   for (int opcode = 0; opcode < opcode_base_; ++opcode) {

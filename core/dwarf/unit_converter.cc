@@ -16,7 +16,7 @@ namespace {
 
 class UnitConverter {
  public:
-  UnitConverter(Unit& unit, UnitScan& scan, const LineTable& lines, NameFinder& names,
+  UnitConverter(Unit& unit, const UnitScan& scan, const LineTable& lines, NameFinder& names,
                 IndexBuilder& builder)
       : scan_(scan),
         lines_(lines),
@@ -33,14 +33,16 @@ class UnitConverter {
   UnitConverter& operator=(const UnitConverter&) = delete;
   ~UnitConverter() { names_.SetCurrent(nullptr, nullptr); }
 
-  void AddFunctions() {
-    for (auto first = scan_.ranges.begin(); first != scan_.ranges.end();) {
-      const uint32_t function = first->scope;
-      const auto last = std::find_if(first, scan_.ranges.end(), [&](const ScopeRange& range) {
-        return scan_.scopes[range.scope].function != function;
-      });
-      AddFunction(function, {first, last});
-      first = last;
+  void AddFunction(const FunctionCode& function) {
+    const DieRef origin = scan_.scopes[function.scope].origin;
+    const IndexBuilder::NameId name = names_.Add(origin, builder_);
+    for (const AddressRange& part : function.parts.ranges()) {
+      const LineMatcher::Match match = matcher_.Claim(part, origin);
+      if (match.folded) builder_.MarkFolded(part.start);
+      const std::optional<uint32_t> root = builder_.BeginFunction(name, part, has_aliases_);
+      if (!root) continue;
+      built_[function.scope] = {*root, *root};
+      AddPart(part, *root, function.innermost, match.rows);
     }
   }
 
@@ -61,39 +63,11 @@ class UnitConverter {
     uint32_t scope = kNone;
   };
 
-  void AddFunction(uint32_t function, std::span<ScopeRange> ranges) {
-    std::vector<AddressRange> own;
-    for (const ScopeRange& range : ranges) {
-      if (range.scope == function) own.push_back(range.range);
-    }
-    const AddressSet parts(std::move(own));
-    const DieRef origin = scan_.scopes[function].origin;
-    const IndexBuilder::NameId name = names_.Add(origin, builder_);
-    innermost_.clear();
-    for (const AddressRange& part : parts.ranges()) {
-      const LineMatcher::Match match = matcher_.Claim(part, origin);
-      if (match.folded) builder_.MarkFolded(part.start);
-      const std::optional<uint32_t> root = builder_.BeginFunction(name, part, has_aliases_);
-      if (!root) continue;
-      built_[function] = {*root, *root};
-      if (innermost_.empty()) FindInnermostScopes(ranges);
-      AddPart(part, *root, match.rows);
-    }
-  }
-
-  void FindInnermostScopes(std::span<ScopeRange> ranges) {
-    const auto worse = [](const ScopeRange& a, const ScopeRange& b) {
-      return std::tie(a.scope, a.range.start) < std::tie(b.scope, b.range.start);
-    };
-    Overlay(ranges, worse, [&](AddressRange range, const ScopeRange& best) {
-      innermost_.push_back({range, best.scope});
-    });
-  }
-
-  void AddPart(AddressRange part, uint32_t root, std::span<const LineRow> rows) {
-    auto piece = std::ranges::upper_bound(innermost_, part.start, {},
+  void AddPart(AddressRange part, uint32_t root, std::span<const ScopeRange> innermost,
+               std::span<const LineRow> rows) {
+    auto piece = std::ranges::upper_bound(innermost, part.start, {},
                                           [](const ScopeRange& r) { return r.range.end; });
-    for (; piece != innermost_.end() && piece->range.start < part.end; ++piece) {
+    for (; piece != innermost.end() && piece->range.start < part.end; ++piece) {
       const AddressRange range = {std::max(piece->range.start, part.start),
                                   std::min(piece->range.end, part.end)};
       AddRows(range, BuildScope(piece->scope, root), rows);
@@ -142,7 +116,7 @@ class UnitConverter {
     return entry->second;
   }
 
-  UnitScan& scan_;
+  const UnitScan& scan_;
   const LineTable& lines_;
   LineMatcher matcher_;
   NameFinder& names_;
@@ -150,7 +124,6 @@ class UnitConverter {
   const bool has_aliases_;
   std::vector<uint32_t> files_;
   std::vector<Built> built_;
-  std::vector<ScopeRange> innermost_;
   absl::flat_hash_map<std::pair<const Unit*, uint64_t>, IndexBuilder::NameId> inlined_names_;
 };
 
@@ -171,21 +144,56 @@ absl::StatusOr<AddressSet> CodeOfUnit(const Unit& unit, const AddressSet& code,
   return AddressSet(std::move(ranges));
 }
 
+FunctionCode CodeOfFunction(uint32_t scope, std::span<ScopeRange> ranges) {
+  std::vector<AddressRange> own;
+  for (const ScopeRange& range : ranges) {
+    if (range.scope == scope) own.push_back(range.range);
+  }
+  FunctionCode code = {scope, AddressSet(std::move(own)), {}};
+  code.innermost.reserve(2 * ranges.size() - 1);
+  const auto worse = [](const ScopeRange& a, const ScopeRange& b) {
+    return std::tie(a.scope, a.range.start) < std::tie(b.scope, b.range.start);
+  };
+  Overlay(ranges, worse, [&](AddressRange range, const ScopeRange& best) {
+    code.innermost.push_back({range, best.scope});
+  });
+  return code;
+}
+
+std::vector<FunctionCode> TakeFunctions(UnitScan& scan) {
+  std::vector<ScopeRange> ranges = std::move(scan.ranges);
+  std::vector<FunctionCode> functions;
+  for (auto first = ranges.begin(); first != ranges.end();) {
+    const uint32_t function = first->scope;
+    const auto last = std::find_if(first, ranges.end(), [&](const ScopeRange& range) {
+      return scan.scopes[range.scope].function != function;
+    });
+    functions.push_back(CodeOfFunction(function, {first, last}));
+    first = last;
+  }
+  return functions;
+}
+
 }  // namespace
 
 absl::StatusOr<ParsedUnit> ParseUnit(Unit& unit, const AddressSet& code, uint64_t address_mask) {
   ASSIGN_OR_RETURN(AddressSet own_code, CodeOfUnit(unit.linked(), code, address_mask));
   UnitScan scan = own_code.ranges().empty() ? UnitScan() : ScanUnit(unit, own_code, address_mask);
+  std::vector<FunctionCode> functions = TakeFunctions(scan);
   absl::StatusOr<LineTable> lines = LineTable::Open(unit);
   absl::Status status = lines.ok() ? lines->ReadSequences(code) : lines.status();
   if (!lines.ok()) lines = LineTable(unit);
-  return ParsedUnit{&unit, std::move(own_code), std::move(scan), *std::move(lines),
+  return ParsedUnit{&unit,
+                    std::move(own_code),
+                    std::move(scan),
+                    std::move(functions),
+                    *std::move(lines),
                     std::move(status)};
 }
 
-absl::Status ConvertUnit(ParsedUnit& parsed, NameFinder& names, IndexBuilder& builder) {
+absl::Status ConvertUnit(const ParsedUnit& parsed, NameFinder& names, IndexBuilder& builder) {
   UnitConverter converter(*parsed.unit, parsed.scan, parsed.lines, names, builder);
-  converter.AddFunctions();
+  for (const FunctionCode& function : parsed.functions) converter.AddFunction(function);
   // Past damage, a line may belong to an inlined call that was never seen.
   if (parsed.scan.status.ok()) converter.AddLooseLines(parsed.own_code);
   return parsed.lines_status.ok() ? parsed.scan.status : parsed.lines_status;

@@ -1,6 +1,8 @@
 // Joins one unit's functions, inlined calls and lines, and hands them to the index builder.
 #pragma once
 
+#include <vector>
+
 #include "absl/status/statusor.h"
 #include "core/base/address.h"
 #include "core/dwarf/line_table.h"
@@ -11,11 +13,18 @@
 
 namespace telesym::dwarf {
 
+struct FunctionCode {
+  uint32_t scope;
+  AddressSet parts;
+  std::vector<ScopeRange> innermost;  // By address: the deepest scope at each.
+};
+
 // What can be read from a unit without the builder, and so on any thread.
 struct ParsedUnit {
   Unit* unit;
   AddressSet own_code;
-  UnitScan scan;
+  UnitScan scan;  // Its ranges have become `functions`.
+  std::vector<FunctionCode> functions;
   LineTable lines;
   absl::Status lines_status;
 };
@@ -24,6 +33,6 @@ struct ParsedUnit {
 absl::StatusOr<ParsedUnit> ParseUnit(Unit& unit, const AddressSet& code, uint64_t address_mask);
 
 // On damage it adds what is sound and returns the cause.
-absl::Status ConvertUnit(ParsedUnit& parsed, NameFinder& names, IndexBuilder& builder);
+absl::Status ConvertUnit(const ParsedUnit& parsed, NameFinder& names, IndexBuilder& builder);
 
 }  // namespace telesym::dwarf

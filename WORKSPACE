@@ -84,6 +84,11 @@ system_library(
 )
 
 system_library(
+    name = "isal",
+    pkg_config = ["libisal"],
+)
+
+system_library(
     name = "json",
     pkg_config = ["nlohmann_json"],
 )

@@ -106,7 +106,8 @@ absl::Status Convert(std::span<const NamedBytes> files, const File& out,
     }
   }
   std::ranges::stable_sort(inputs, std::greater(), RankOf);
-  const Siblings siblings = SiblingsOf(inputs);
+  Siblings siblings = SiblingsOf(inputs);
+  siblings.threads = options.threads;
   const std::span own(inputs.begin(), std::ranges::find_if(inputs, [](const Input& input) {
                         return input.facts.supplement();
                       }));
@@ -141,7 +142,7 @@ absl::Status Convert(std::span<const NamedBytes> files, const File& out,
     return absl::InvalidArgumentError("it has no names but those in its DWARF");
   }
   AddLayout(own, builder);
-  return builder.Finish(out);
+  return builder.Finish(out, options.threads);
 }
 
 }  // namespace telesym

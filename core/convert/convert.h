@@ -16,7 +16,7 @@
 namespace telesym {
 
 // Part of each stored index's name. Raise it whenever the same files would give other bytes.
-inline constexpr int kConverterVersion = 2;
+inline constexpr int kConverterVersion = 3;
 
 // Every format but APK shows in this many leading bytes.
 inline constexpr size_t kHeadSize = 4096;
@@ -47,6 +47,8 @@ struct ConvertOptions {
   // For a build whose DWARF does not fit in memory: symbol tables and other formats answer instead.
   // It is an error if there is no DWARF, or no other source of names.
   bool without_dwarf = false;
+  // With the caller's. The index is the same for any number.
+  int threads = 1;
 };
 
 // Merges one build's files and their supplements into an index, written to the empty file `out`.

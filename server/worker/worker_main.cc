@@ -54,7 +54,7 @@ absl::Status Do(const Job& job, JobResult& result) {
   RETURN_IF_ERROR(Enter(sandbox));
 
   if (job.kind() == Job::KIND_CONVERT) {
-    return Convert(files, out, {.without_dwarf = job.without_dwarf()});
+    return Convert(files, out, {.without_dwarf = job.without_dwarf(), .threads = job.threads()});
   }
   const Bytes file = files.at(0).bytes;
   if (job.kind() == Job::KIND_WRITE_MEMBER) return WriteMember(file, job.member(), out);

@@ -67,8 +67,8 @@ inline absl::Status ReadAnswers(const client::ModuleAnswers& answers, bool deman
 }
 
 inline absl::Status ConvertOnThreads(std::span<const NamedBytes> files, const File& out,
-                                     [[maybe_unused]] int threads) {
-  return Convert(files, out);
+                                     int threads) {
+  return Convert(files, out, {.threads = threads});
 }
 
 // The bytes of an index that hold demangled names.

@@ -3,11 +3,13 @@
 #include <algorithm>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
 #include "core/convert/conflict.h"
 #include "server/catalog/generation.h"
+#include "server/store/file_system.h"
 #include "spdlog/spdlog.h"
 
 namespace telesym {
@@ -15,6 +17,9 @@ namespace {
 
 // Without this, every request for such a build would set a worker going again.
 constexpr absl::Duration kFailureLifetime = absl::Minutes(10);
+
+// A larger index stays in the page cache, which the kernel can reclaim, and opens sooner.
+constexpr uint64_t kMaxCopiedIndex = 64 << 20;
 
 // So that the order of the uploads makes no difference.
 std::vector<FileRecord> ByDigest(std::vector<FileRecord> files) {
@@ -50,6 +55,24 @@ OpenBuild Complete(OpenBuild open, const Inputs& inputs) {
 
 }  // namespace
 
+absl::StatusOr<Index> OpenStoredIndex(const File& file) {
+  ASSIGN_OR_RETURN(const uint64_t size, file.Size());
+  if (size > kMaxCopiedIndex) return Index::Open(file);
+  ASSIGN_OR_RETURN(const File copy, File::InMemory());
+  const int error = FileSystem::Real().Copy(file, copy);
+  // A bad sector spoils an index as any other damage does.
+  if (error == EIO) return absl::DataLossError("the index cannot be read");
+  if (error != 0) return absl::ErrnoToStatus(error, "cannot read an index");
+  return Index::Open(copy);
+}
+
+// The blobs' names count, so that a failure is not held against a file that has been mended.
+std::string Indexer::MemoryKey(const BuildRecord& build, const Inputs& inputs) const {
+  const std::string blobs = absl::StrJoin(build.Blobs(), " ");
+  return absl::StrCat(GenerationOf(build), " ", inputs.disputed, " ",
+                      absl::Hash<std::string>()(blobs));
+}
+
 std::string Indexer::GenerationOf(const BuildRecord& build) const {
   return telesym::GenerationOf(build, converter_version_);
 }
@@ -57,7 +80,7 @@ std::string Indexer::GenerationOf(const BuildRecord& build) const {
 absl::StatusOr<OpenBuild> Indexer::OpenStored(const BuildRecord& build) const {
   std::string generation = GenerationOf(build);
   ASSIGN_OR_RETURN(const File file, store_.Fetch(keys_.Index(build.id, generation)));
-  absl::StatusOr<Index> index = Index::Open(file);
+  absl::StatusOr<Index> index = OpenStoredIndex(file);
   if (absl::IsDataLoss(index.status())) {
     spdlog::warn("{}: {}; it will be made again", build.id.ToString(), index.status().ToString());
     return absl::NotFoundError("no sound index");
@@ -67,8 +90,7 @@ absl::StatusOr<OpenBuild> Indexer::OpenStored(const BuildRecord& build) const {
   return OpenBuild{build.id.ToString(), std::move(generation), *std::move(index), {}};
 }
 
-absl::StatusOr<OpenBuild> Indexer::Convert(const BuildRecord& build,
-                                           const Cancelled& cancelled) const {
+absl::StatusOr<OpenBuild> Indexer::Convert(const BuildRecord& build, const Job& job) const {
   const absl::Time start = absl::Now();
   absl::flat_hash_set<absl::string_view> provided;
   for (const FileRecord& record : build.files) {
@@ -76,15 +98,16 @@ absl::StatusOr<OpenBuild> Indexer::Convert(const BuildRecord& build,
   }
   std::vector<NamedFile> files;
   for (const FileRecord& record : ByDigest(build.files)) {
-    ASSIGN_OR_RETURN(File blob, catalog_.FetchBlob(record));
+    ASSIGN_OR_RETURN(File blob, record.blob() == job.new_blob ? catalog_.FetchNewBlob(record)
+                                                              : catalog_.FetchBlob(record));
     const auto& keys = record.facts().provides();
     const bool incomplete = std::ranges::any_of(
         record.facts().needs(), [&](const std::string& key) { return !provided.contains(key); });
     files.push_back({record.name(), std::move(blob), {keys.begin(), keys.end()}, incomplete});
   }
   ASSIGN_OR_RETURN(const File out, store_.CreateScratch());
-  RETURN_IF_ERROR(workers_.Convert(files, out, cancelled));
-  absl::StatusOr<Index> index = Index::Open(out);
+  RETURN_IF_ERROR(workers_.Convert(files, out, job.cancelled));
+  absl::StatusOr<Index> index = OpenStoredIndex(out);
   if (absl::IsDataLoss(index.status())) return absl::InternalError(index.status().message());
   RETURN_IF_ERROR(AsStoreError(index.status()));
 
@@ -94,23 +117,20 @@ absl::StatusOr<OpenBuild> Indexer::Convert(const BuildRecord& build,
   if (!stored.ok()) spdlog::warn("{}", stored.ToString());
   spdlog::info("indexed {} in {:.2f} s: {} bytes", build.id.ToString(),
                absl::ToDoubleSeconds(absl::Now() - start), index->size());
-  // The stored copy is preferred, so that the scratch file's space is given back.
-  if (absl::StatusOr<OpenBuild> copy = OpenStored(build); copy.ok()) return copy;
   return OpenBuild{build.id.ToString(), std::move(generation), *std::move(index), {}};
 }
 
-absl::StatusOr<OpenBuild> Indexer::OpenOrConvert(const BuildRecord& build,
-                                                 const Cancelled& cancelled) const {
+absl::StatusOr<OpenBuild> Indexer::OpenOrConvert(const BuildRecord& build, const Job& job) const {
   absl::StatusOr<OpenBuild> stored = OpenStored(build);
-  return absl::IsNotFound(stored.status()) ? Convert(build, cancelled) : std::move(stored);
+  return absl::IsNotFound(stored.status()) ? Convert(build, job) : std::move(stored);
 }
 
 // Tries without the supplements, then each file alone, and merges those that work.
 absl::StatusOr<OpenBuild> Indexer::Salvage(const Inputs& inputs, const absl::Status& failure,
-                                           const Cancelled& cancelled) const {
+                                           const Job& job) const {
   const BuildRecord& build = inputs.build;
   if (!inputs.supplements.empty()) {
-    absl::StatusOr<OpenBuild> own = OpenOrConvert(build, cancelled);
+    absl::StatusOr<OpenBuild> own = OpenOrConvert(build, job);
     if (own.ok()) own->left_out.push_back({"its supplements", "", failure});
     if (!IsLasting(own.status())) return own;
   }
@@ -118,7 +138,7 @@ absl::StatusOr<OpenBuild> Indexer::Salvage(const Inputs& inputs, const absl::Sta
   BuildRecord sound = {build.id, {}};
   std::vector<OpenBuild::LeftOut> left_out;
   for (const FileRecord& file : ByDigest(build.files)) {
-    absl::Status alone = OpenOrConvert({build.id, {file}}, cancelled).status();
+    absl::Status alone = OpenOrConvert({build.id, {file}}, job).status();
     if (alone.ok()) {
       sound.files.push_back(file);
     } else if (IsLasting(alone)) {
@@ -128,7 +148,7 @@ absl::StatusOr<OpenBuild> Indexer::Salvage(const Inputs& inputs, const absl::Sta
     }
   }
   if (sound.files.empty() || left_out.empty()) return failure;
-  ASSIGN_OR_RETURN(OpenBuild rest, OpenOrConvert(sound, cancelled));
+  ASSIGN_OR_RETURN(OpenBuild rest, OpenOrConvert(sound, job));
   rest.left_out = std::move(left_out);
   return rest;
 }
@@ -157,7 +177,7 @@ BuildOrError Indexer::Remember(const std::string& key, const Inputs& inputs,
 
 std::optional<BuildOrError> Indexer::Find(const Inputs& inputs) {
   const BuildRecord build = AllFiles(inputs);
-  const std::string key = absl::StrCat(GenerationOf(build), " ", inputs.disputed);
+  const std::string key = MemoryKey(build, inputs);
   {
     const std::lock_guard lock(mutex_);
     if (const auto found = memories_.find(key); found != memories_.end()) {
@@ -170,27 +190,30 @@ std::optional<BuildOrError> Indexer::Find(const Inputs& inputs) {
   return Remember(key, inputs, std::move(stored));
 }
 
-BuildOrError Indexer::Make(const Inputs& inputs, const Cancelled& cancelled) {
+BuildOrError Indexer::Make(const Inputs& inputs, const Cancelled& cancelled,
+                           absl::string_view new_blob) {
   const BuildRecord build = AllFiles(inputs);
-  const std::string key = absl::StrCat(GenerationOf(build), " ", inputs.disputed);
+  const std::string key = MemoryKey(build, inputs);
+  const std::string generation = GenerationOf(build);
   {
     std::unique_lock lock(mutex_);
-    while (in_progress_.contains(key)) {
+    while (in_progress_.contains(generation)) {
       if (cancelled()) return absl::CancelledError("the call was cancelled");
       made_.wait_for(lock, absl::ToChronoMilliseconds(kCancellationInterval));
     }
     if (auto open = memories_[key].build.lock()) return open;
-    in_progress_.insert(key);
+    in_progress_.insert(generation);
   }
   const absl::Cleanup done = [&] {
     const std::lock_guard lock(mutex_);
-    in_progress_.erase(key);
+    in_progress_.erase(generation);
     made_.notify_all();
   };
-  absl::StatusOr<OpenBuild> result = OpenOrConvert(build, cancelled);
+  const Job job = {cancelled, new_blob};
+  absl::StatusOr<OpenBuild> result = OpenOrConvert(build, job);
   if (IsLasting(result.status())) {
     spdlog::warn("cannot index {}: {}", build.id.ToString(), Printable(result.status().message()));
-    result = Salvage(inputs, result.status(), cancelled);
+    result = Salvage(inputs, result.status(), job);
   }
   return Remember(key, inputs, std::move(result));
 }

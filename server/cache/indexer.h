@@ -29,8 +29,10 @@ class Indexer {
   // Nothing if that would take a conversion. A recent failure to convert is an answer too.
   std::optional<BuildOrError> Find(const Inputs& inputs);
 
-  // Converts if need be. A file that cannot be converted is left out if others can.
-  BuildOrError Make(const Inputs& inputs, const Cancelled& cancelled);
+  // Converts if need be. A file that cannot be converted is left out if others can. Each blob is
+  // checked against its digest first, but for `new_blob`, which has just been put.
+  BuildOrError Make(const Inputs& inputs, const Cancelled& cancelled,
+                    absl::string_view new_blob = {});
 
   // Deletes the indexes that were stored for the build when it had other files.
   void DropOtherIndexes(const Inputs& inputs);
@@ -42,15 +44,20 @@ class Indexer {
     absl::Time failure_expiry = absl::InfinitePast();
   };
 
+  struct Job {
+    const Cancelled& cancelled;
+    absl::string_view new_blob;
+  };
+
+  std::string MemoryKey(const BuildRecord& build, const Inputs& inputs) const;
   // These take the files to convert, supplements and all.
   std::string GenerationOf(const BuildRecord& build) const;
   // NOT_FOUND if the store has no sound index.
   absl::StatusOr<OpenBuild> OpenStored(const BuildRecord& build) const;
-  absl::StatusOr<OpenBuild> Convert(const BuildRecord& build, const Cancelled& cancelled) const;
-  absl::StatusOr<OpenBuild> OpenOrConvert(const BuildRecord& build,
-                                          const Cancelled& cancelled) const;
+  absl::StatusOr<OpenBuild> Convert(const BuildRecord& build, const Job& job) const;
+  absl::StatusOr<OpenBuild> OpenOrConvert(const BuildRecord& build, const Job& job) const;
   absl::StatusOr<OpenBuild> Salvage(const Inputs& inputs, const absl::Status& failure,
-                                    const Cancelled& cancelled) const;
+                                    const Job& job) const;
   BuildOrError Remember(const std::string& key, const Inputs& inputs,
                         absl::StatusOr<OpenBuild> result);
 

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "absl/strings/escaping.h"
-#include "core/base/sha256.h"
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
 #include "core/convert/conflict.h"
@@ -14,6 +12,8 @@ namespace {
 
 constexpr size_t kMaxTies = 256;
 constexpr int kMaxBlobAttempts = 5;
+// The indexes of members are held outside the cache, so that the response need not open them again.
+constexpr uint64_t kMaxHeldSize = 64 << 20;
 
 bool IsMapping(const FileRecord& file) { return file.facts().format() == "mapping"; }
 
@@ -27,28 +27,22 @@ bool CollectAliases(const BuildRecord& build, std::set<std::string>& aliases) {
   return aliases.size() > known;
 }
 
-absl::Status SetDigest(const File& contents, FileRecord& file) {
-  constexpr uint64_t kStep = 1 << 20;
-  Sha256 hash;
-  ASSIGN_OR_RETURN(const uint64_t size, contents.Size());
-  for (uint64_t offset = 0; offset < size; offset += kStep) {
-    ASSIGN_OR_RETURN(const std::string bytes, contents.Read(offset, kStep));
-    hash.Add(AsBytes(bytes));
-  }
-  file.set_size(size);
-  file.set_sha256(absl::BytesToHexString(hash.Finish()));
-  return absl::OkStatus();
-}
-
 }  // namespace
+
+Intake::Added Intake::WithOwn(Added members, Committed own, const FileRecord& file) {
+  members.already_stored = own.change.before.Holds(file.sha256()) && !own.change.mended;
+  members.indexes[own.change.after.id.ToString()] = std::move(own.index);
+  members.builds.insert(members.builds.begin(), std::move(own.change.after));
+  return members;
+}
 
 absl::StatusOr<Intake::Added> Intake::Add(const File& contents, FileRecord file,
                                           const Options& options,
                                           const Cancelled& cancelled) const {
   ASSIGN_OR_RETURN(*file.mutable_facts(), workers_.Inspect(contents, options.id, cancelled));
   if (IsMapping(file)) {
-    ASSIGN_OR_RETURN(Catalog::Change change, CommitMapping(contents, file, options, cancelled));
-    return Added{{std::move(change.after)}, change.before.Holds(file.sha256())};
+    ASSIGN_OR_RETURN(Committed own, CommitMapping(contents, file, options, cancelled));
+    return WithOwn({}, std::move(own), file);
   }
   if (!options.ties.empty()) {
     return absl::InvalidArgumentError("it is not a mapping, so it cannot be tied to an APK");
@@ -58,23 +52,29 @@ absl::StatusOr<Intake::Added> Intake::Add(const File& contents, FileRecord file,
     ASSIGN_OR_RETURN(rewritten, Derive(contents, std::nullopt, file, options, cancelled));
   }
 
-  std::vector<BuildRecord> builds;
+  Added members;
+  uint64_t held = 0;
   for (int i = 0; i < file.facts().members_size(); ++i) {
     if (!file.facts().members(i).error().empty()) continue;
-    absl::StatusOr<BuildRecord> build = AddMember(contents, file, i, options, cancelled);
-    if (IsLasting(build.status())) {
-      file.mutable_facts()->mutable_members(i)->set_error(ValidUtf8(build.status().message()));
+    absl::StatusOr<Committed> member = AddMember(contents, file, i, options, cancelled);
+    if (IsLasting(member.status())) {
+      file.mutable_facts()->mutable_members(i)->set_error(ValidUtf8(member.status().message()));
       continue;
     }
-    RETURN_IF_ERROR(build.status());
-    std::erase_if(builds, [&](const BuildRecord& earlier) { return earlier.id == build->id; });
-    builds.push_back(*std::move(build));
+    RETURN_IF_ERROR(member.status());
+    auto& [change, index] = *member;
+    if (index) held += index->index.size();
+    // A later member may be a supplement that this one needs.
+    if (index && (held > kMaxHeldSize || !index->needs.empty())) index = nullptr;
+    const ModuleId id = change.after.id;
+    members.indexes[id.ToString()] = std::move(index);
+    std::erase_if(members.builds, [&](const BuildRecord& earlier) { return earlier.id == id; });
+    members.builds.push_back(std::move(change.after));
   }
 
-  ASSIGN_OR_RETURN(Catalog::Change change,
+  ASSIGN_OR_RETURN(Committed own,
                    Commit(rewritten ? *rewritten : contents, file, options, cancelled));
-  builds.insert(builds.begin(), std::move(change.after));
-  return Added{std::move(builds), change.before.Holds(file.sha256())};
+  return WithOwn(std::move(members), std::move(own), file);
 }
 
 // Has a worker write a member of `contents` or its rewritten form, and describes that in `file`.
@@ -91,9 +91,9 @@ absl::StatusOr<File> Intake::Derive(const File& contents, std::optional<int> mem
   return derived;
 }
 
-absl::StatusOr<BuildRecord> Intake::AddMember(const File& contents, FileRecord& container,
-                                              int number, const Options& options,
-                                              const Cancelled& cancelled) const {
+absl::StatusOr<Intake::Committed> Intake::AddMember(const File& contents, FileRecord& container,
+                                                    int number, const Options& options,
+                                                    const Cancelled& cancelled) const {
   Member& member = *container.mutable_facts()->mutable_members(number);
   FileRecord file;
   file.set_name(ValidUtf8(absl::StrCat(container.name(), "!/", member.name())));
@@ -103,20 +103,17 @@ absl::StatusOr<BuildRecord> Intake::AddMember(const File& contents, FileRecord& 
   member.set_sha256(file.sha256());
   *member.mutable_facts() = CodeFacts(file.facts());
   const auto commit = IsMapping(file) ? &Intake::CommitMapping : &Intake::Commit;
-  absl::StatusOr<Catalog::Change> change = (this->*commit)(derived, file, own, cancelled);
+  absl::StatusOr<Committed> committed = (this->*commit)(derived, file, own, cancelled);
   // Replacing a library's build for no reason would drop its debug files.
-  if (absl::IsFailedPrecondition(change.status()) && options.replace) {
-    own.replace = true;
-    change = Commit(derived, file, own, cancelled);
-  }
-  RETURN_IF_ERROR(change.status());
-  return std::move(change->after);
+  if (!absl::IsFailedPrecondition(committed.status()) || !options.replace) return committed;
+  own.replace = true;
+  return Commit(derived, file, own, cancelled);
 }
 
 // A file's new record takes the place of its old one, so it must carry the build's earlier ties.
-absl::StatusOr<Catalog::Change> Intake::CommitMapping(const File& contents, FileRecord file,
-                                                      const Options& options,
-                                                      const Cancelled& cancelled) const {
+absl::StatusOr<Intake::Committed> Intake::CommitMapping(const File& contents, FileRecord file,
+                                                        const Options& options,
+                                                        const Cancelled& cancelled) const {
   ASSIGN_OR_RETURN(const ModuleId id, ModuleId::Parse(file.facts().id()));
   std::set<std::string> aliases(file.facts().aliases().begin(), file.facts().aliases().end());
   const size_t own = aliases.size();
@@ -132,14 +129,14 @@ absl::StatusOr<Catalog::Change> Intake::CommitMapping(const File& contents, File
   // Another round restores the ties of an upload that came in between.
   while (true) {
     file.mutable_facts()->mutable_aliases()->Assign(aliases.begin(), aliases.end());
-    ASSIGN_OR_RETURN(Catalog::Change change, Commit(contents, file, options, cancelled));
-    if (!CollectAliases(change.before, aliases)) return change;
+    ASSIGN_OR_RETURN(Committed committed, Commit(contents, file, options, cancelled));
+    if (!CollectAliases(committed.change.before, aliases)) return committed;
   }
 }
 
-absl::StatusOr<Catalog::Change> Intake::Commit(const File& contents, FileRecord file,
-                                               const Options& options,
-                                               const Cancelled& cancelled) const {
+absl::StatusOr<Intake::Committed> Intake::Commit(const File& contents, FileRecord file,
+                                                 const Options& options,
+                                                 const Cancelled& cancelled) const {
   ASSIGN_OR_RETURN(const ModuleId id, ModuleId::Parse(file.facts().id()));
   // Replacing does not depend on what is stored, which may be damaged.
   BuildRecord stored = {id, {}};
@@ -147,21 +144,28 @@ absl::StatusOr<Catalog::Change> Intake::Commit(const File& contents, FileRecord 
     ASSIGN_OR_RETURN(stored, catalog_.Read(id));
     if (stored.HasNoUseFor(file)) {
       absl::StatusOr<Catalog::Change> kept = catalog_.Add(id, file, false);
-      if (!absl::IsAborted(kept.status())) return kept;
-      // The build has just gone, or its copy of the file is lost.
+      if (kept.ok()) return Committed{*std::move(kept), nullptr};
+      if (!absl::IsAborted(kept.status())) return kept.status();
+      // The build has just gone, or its copy of the file is lost or damaged.
       ASSIGN_OR_RETURN(stored, catalog_.Read(id));
       std::erase_if(stored.files, [&](const FileRecord& f) { return f.sha256() == file.sha256(); });
     }
     RETURN_IF_ERROR(stored.With(file, false).status());
   }
 
+  std::optional<Inputs> inputs;
+  std::shared_ptr<const OpenBuild> index;
+  const auto make_index = [&]() -> absl::Status {
+    ASSIGN_OR_RETURN(inputs, GatherInputs(catalog_, *stored.With(file, false)));
+    ASSIGN_OR_RETURN(index, TryIndexing(*inputs, file, cancelled));
+    return absl::OkStatus();
+  };
   // ABORTED if collection took the blob, or may.
   const auto store = [&]() -> absl::StatusOr<Catalog::Change> {
     RETURN_IF_ERROR(catalog_.PutBlob(contents, file));
-    const absl::Status indexed =
-        options.wait ? TryIndexing(*stored.With(file, false), file, cancelled) : absl::OkStatus();
+    const absl::Status indexed = options.wait ? make_index() : absl::OkStatus();
     if (indexed.ok()) return catalog_.Add(id, file, options.replace);
-    const bool lost = absl::IsUnavailable(indexed) && !catalog_.FetchBlob(file).ok();
+    const bool lost = absl::IsUnavailable(indexed) && !catalog_.FetchNewBlob(file).ok();
     catalog_.DropBlob(file);
     return lost ? absl::AbortedError(indexed.message()) : indexed;
   };
@@ -176,21 +180,27 @@ absl::StatusOr<Catalog::Change> Intake::Commit(const File& contents, FileRecord 
   if (!change.ok()) {
     // After a fault of the store the manifest may be there all the same, and need its blob.
     if (absl::IsFailedPrecondition(change.status())) catalog_.DropBlob(file);
-    return change;
+    return change.status();
   }
   if (change->after.files.back().blob() != file.blob()) catalog_.DropBlob(file);
-  on_change_(*change);
-  return change;
+  // Another upload may have come in between, and a replaced file may have been a supplement.
+  if (inputs && (inputs->build.Blobs() != change->after.Blobs() ||
+                 (options.replace && !inputs->supplements.empty()))) {
+    inputs.reset();
+    index.reset();
+  }
+  on_change_(*change, inputs);
+  return Committed{*std::move(change), std::move(index)};
 }
 
-absl::Status Intake::TryIndexing(BuildRecord build, const FileRecord& file,
+BuildOrError Intake::TryIndexing(const Inputs& inputs, const FileRecord& file,
                                  const Cancelled& cancelled) const {
-  ASSIGN_OR_RETURN(const Inputs inputs, GatherInputs(catalog_, std::move(build)));
-  ASSIGN_OR_RETURN(const std::shared_ptr<const OpenBuild> open, indexer_.Make(inputs, cancelled));
+  ASSIGN_OR_RETURN(std::shared_ptr<const OpenBuild> open,
+                   indexer_.Make(inputs, cancelled, file.blob()));
   for (const OpenBuild::LeftOut& left_out : open->left_out) {
     if (left_out.sha256 == file.sha256()) return left_out.cause;
   }
-  return absl::OkStatus();
+  return open;
 }
 
 }  // namespace telesym

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -28,10 +30,12 @@ class Intake {
     // The file's own build, then those of its members.
     std::vector<BuildRecord> builds;
     bool already_stored = false;
+    // For each build's ID: its index if that was opened on the way, else null.
+    std::map<std::string, std::shared_ptr<const OpenBuild>> indexes = {};
   };
 
-  // Told of each change once it is durable.
-  using OnChange = std::function<void(const Catalog::Change&)>;
+  // Told of each change once it is durable, with the build's inputs if they are at hand.
+  using OnChange = std::function<void(const Catalog::Change&, const std::optional<Inputs>&)>;
 
   Intake(ObjectStore& store, const Catalog& catalog, WorkerPool& workers, Indexer& indexer,
          OnChange on_change)
@@ -48,16 +52,21 @@ class Intake {
                             const Cancelled& cancelled) const;
 
  private:
+  struct Committed {
+    Catalog::Change change;
+    std::shared_ptr<const OpenBuild> index;  // Of the build after the change; may be null.
+  };
+
+  static Added WithOwn(Added members, Committed own, const FileRecord& file);
   absl::StatusOr<File> Derive(const File& contents, std::optional<int> member, FileRecord& file,
                               const Options& options, const Cancelled& cancelled) const;
-  absl::StatusOr<BuildRecord> AddMember(const File& contents, FileRecord& container, int number,
-                                        const Options& options, const Cancelled& cancelled) const;
-  absl::StatusOr<Catalog::Change> CommitMapping(const File& contents, FileRecord file,
-                                                const Options& options,
-                                                const Cancelled& cancelled) const;
-  absl::StatusOr<Catalog::Change> Commit(const File& contents, FileRecord file,
-                                         const Options& options, const Cancelled& cancelled) const;
-  absl::Status TryIndexing(BuildRecord build, const FileRecord& file,
+  absl::StatusOr<Committed> AddMember(const File& contents, FileRecord& container, int number,
+                                      const Options& options, const Cancelled& cancelled) const;
+  absl::StatusOr<Committed> CommitMapping(const File& contents, FileRecord file,
+                                          const Options& options, const Cancelled& cancelled) const;
+  absl::StatusOr<Committed> Commit(const File& contents, FileRecord file, const Options& options,
+                                   const Cancelled& cancelled) const;
+  BuildOrError TryIndexing(const Inputs& inputs, const FileRecord& file,
                            const Cancelled& cancelled) const;
 
   ObjectStore& store_;

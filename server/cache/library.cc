@@ -32,10 +32,11 @@ Library::Library(Libraries& all, std::string tenant, Library* shared)
       shared_(shared),
       keys_(tenant_),
       catalog_(all.store_, keys_),
+      units_(catalog_),
       indexer_(all.store_, keys_, catalog_, all.workers_, all.options_.converter_version),
       code_maps_(all.store_, keys_, catalog_, all.workers_, all.options_.converter_version),
       intake_(all.store_, catalog_, all.workers_, indexer_,
-              [this](const Catalog::Change& change) { CatchUp(change); }),
+              std::bind_front(&Library::CatchUp, this)),
       names_(
           [this](const std::string& name, NameCache::Done done) {
             all_.reads_.Run([this, name, done = std::move(done)] { done(LoadNamed(name)); });
@@ -152,7 +153,7 @@ absl::StatusOr<UploadSpool> Library::BeginUpload(const FileRecord& file, uint64_
 }
 
 std::optional<BuildOrError> Library::OpenIfIndexed(const BuildRecord& build) {
-  ASSIGN_OR_RETURN(const Inputs inputs, GatherInputs(catalog_, build));
+  ASSIGN_OR_RETURN(const Inputs inputs, GatherInputs(catalog_, build, &units_));
   return indexer_.Find(inputs);
 }
 
@@ -163,24 +164,27 @@ BuildOrError Library::OpenUncached(const BuildRecord& build, const Cancelled& ca
 }
 
 absl::StatusOr<ModuleId> Library::Delete(const ModuleId& id, const Provenance& provenance) {
-  ModuleId own = id;
-  // A build whose manifest is damaged can still be deleted, by its own ID.
-  if (!absl::IsDataLoss(catalog_.Read(id).status())) {
-    ASSIGN_OR_RETURN(const BuildRecord build, catalog_.Find(id));
-    own = build.id;
+  ASSIGN_OR_RETURN(const ModuleId own, catalog_.OwnId(id));
+  absl::StatusOr<Catalog::Change> change = catalog_.Delete(own, provenance);
+  // Deleting is how a full disk gets room, but it takes a write. The index makes room for that.
+  if (absl::IsUnavailable(change.status()) &&
+      DeleteFolder(all_.store_, keys_.IndexFolder(own)).ok()) {
+    change = catalog_.Delete(own, provenance);
   }
-  ASSIGN_OR_RETURN(const Catalog::Change change, catalog_.Delete(own, provenance));
-  CatchUp(change);
+  RETURN_IF_ERROR(change.status());
+  CatchUp(*change, std::nullopt);
   return own;
 }
 
-void Library::CatchUp(const Catalog::Change& change) {
+void Library::CatchUp(const Catalog::Change& change, const std::optional<Inputs>& inputs) {
   for (Library* library : all_.All()) {
     if (library == this || library->shared_ == this) library->Forget(change);
   }
   if (!change.before.files.empty()) code_maps_.DropOthers(change.after);
-  if (const auto inputs = GatherInputs(catalog_, change.after); inputs.ok()) {
+  if (inputs) {
     indexer_.DropOtherIndexes(*inputs);
+  } else if (const auto gathered = GatherInputs(catalog_, change.after); gathered.ok()) {
+    indexer_.DropOtherIndexes(*gathered);
   }
   if (all_.hooks_.changed) all_.hooks_.changed(*this, change);
 }

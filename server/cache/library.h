@@ -28,6 +28,7 @@ class Library {
   Library(Libraries& all, std::string tenant, Library* shared);
 
   const std::string& tenant() const { return tenant_; }
+  const Libraries& all() const { return all_; }
   // These two have only the tenant's own builds.
   const Catalog& catalog() const { return catalog_; }
   const Intake& intake() const { return intake_; }
@@ -63,7 +64,7 @@ class Library {
   void Load(const ModuleId& id, const BuildCache::Done& done, bool may_fetch);
   void LoadCodeMap(const ModuleId& id, const BuildCache::Done& done);
   absl::StatusOr<NamedBuilds> LoadNamed(const std::string& name) const;
-  void CatchUp(const Catalog::Change& change);
+  void CatchUp(const Catalog::Change& change, const std::optional<Inputs>& inputs);
   void Forget(const Catalog::Change& change);
 
   Libraries& all_;
@@ -71,6 +72,7 @@ class Library {
   Library* const shared_;
   const Keys keys_;
   const Catalog catalog_;
+  UnitCache units_;
   Indexer indexer_;
   CodeMaps code_maps_;
   const Intake intake_;

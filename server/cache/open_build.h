@@ -11,6 +11,10 @@
 
 namespace telesym {
 
+// As Index::Open, for a stored file. One of up to 64 MiB is copied to memory first, so that nothing
+// that later happens to the file can change an answer or raise SIGBUS.
+absl::StatusOr<Index> OpenStoredIndex(const File& file);
+
 struct OpenBuild {
   // A stored file that could not be converted, and so is not in the index.
   struct LeftOut {

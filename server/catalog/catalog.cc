@@ -6,9 +6,12 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "core/base/status_macros.h"
+#include "core/base/text.h"
 #include "core/convert/conflict.h"
+#include "server/catalog/providers.h"
 #include "server/catalog/supplements.h"
 #include "server/catalog/upkeep.h"
+#include "server/store/parallel.h"
 #include "spdlog/spdlog.h"
 
 namespace telesym {
@@ -22,26 +25,13 @@ bool Contains(const std::vector<ModuleId>& ids, const ModuleId& id) {
   return std::ranges::find(ids, id) != ids.end();
 }
 
-std::vector<std::string> BlobsOf(const BuildRecord& build) {
-  std::vector<std::string> blobs;
-  blobs.reserve(build.files.size());
-  for (const FileRecord& file : build.files) blobs.push_back(file.blob());
-  return blobs;
+bool ProvidesUnits(const BuildRecord& build) {
+  return std::ranges::any_of(build.files, [](const FileRecord& file) {
+    return std::ranges::any_of(file.facts().provides(), IsUnitKey);
+  });
 }
 
 absl::Status BlobNeeded() { return absl::AbortedError("the store does not hold its bytes safely"); }
-
-// The build less any record of `file` whose blob is lost or marked, so that `file` can mend it.
-absl::StatusOr<BuildRecord> WithoutUnsafeCopy(ObjectStore& store, const Keys& keys,
-                                              BuildRecord build, const FileRecord& file) {
-  const auto copy = std::ranges::find(build.files, file.sha256(), &FileRecord::sha256);
-  if (copy == build.files.end() || build.IsContributed() != file.provenance().contributed()) {
-    return build;
-  }
-  ASSIGN_OR_RETURN(const bool safe, IsBlobSafe(store, keys, *copy));
-  if (!safe) build.files.erase(copy);
-  return build;
-}
 
 }  // namespace
 
@@ -58,6 +48,13 @@ std::vector<ModuleId> BuildRecord::Aliases() const {
     if (alias.ok() && *alias != id && !Contains(aliases, *alias)) aliases.push_back(*alias);
   }
   return aliases;
+}
+
+std::vector<std::string> BuildRecord::Blobs() const {
+  std::vector<std::string> blobs;
+  blobs.reserve(files.size());
+  for (const FileRecord& file : files) blobs.push_back(file.blob());
+  return blobs;
 }
 
 bool BuildRecord::Holds(absl::string_view sha256) const {
@@ -158,31 +155,68 @@ absl::StatusOr<BuildRecord> Catalog::Find(const ModuleId& id) const {
                    absl::StrJoin(builds, ", ", name)));
 }
 
+absl::StatusOr<ModuleId> Catalog::OwnId(const ModuleId& id) const {
+  if (absl::IsDataLoss(Read(id).status())) return id;
+  ASSIGN_OR_RETURN(const BuildRecord build, Find(id));
+  return build.id;
+}
+
+absl::StatusOr<Catalog::Logs> Catalog::ListLogs(const std::optional<ModuleId>& after,
+                                                size_t limit) const {
+  Logs logs;
+  for (std::string last = after ? keys_.EndOfLog(*after) : "";;) {
+    // Most logs are short. One is known to have ended only when the next begins.
+    const size_t wanted = std::max<size_t>(2 * (limit - logs.ends.size() + 1), kMaxFiles);
+    ASSIGN_OR_RETURN(const std::vector<ObjectInfo> entries,
+                     store_.List(keys_.BuildsFolder(), last, wanted));
+    for (const ObjectInfo& entry : entries) {
+      const std::optional<ModuleId> id = Keys::BuildOfLogEntry(entry.key);
+      const std::optional<uint64_t> number = Keys::NumberOfLogEntry(entry.key);
+      if (!id || !number || keys_.LogEntry(*id, *number) != entry.key) {
+        logs.strays.push_back(entry.key);
+      } else if (!logs.ends.empty() && logs.ends.back().id == *id) {
+        logs.ends.back().number = *number;
+      } else if (logs.ends.size() < limit) {
+        logs.ends.push_back({*id, *number});
+      } else {
+        logs.more = true;
+        return logs;
+      }
+    }
+    if (entries.size() < wanted) return logs;
+    last = entries.back().key;
+  }
+}
+
 absl::StatusOr<std::vector<BuildRecord>> Catalog::List(const std::optional<ModuleId>& after,
                                                        size_t limit) const {
-  // "~" sorts after every entry of a log.
-  std::string last = after ? keys_.LogFolder(*after) + "~" : "";
+  // So that a run of deleted builds is not passed one at a time.
+  constexpr size_t kMinStep = 16;
   std::vector<BuildRecord> builds;
-  while (builds.size() < limit) {
-    ASSIGN_OR_RETURN(const std::vector<ObjectInfo> entries,
-                     store_.List(keys_.BuildsFolder(), last, 2 * limit));
-    if (entries.empty()) break;
-    for (const ObjectInfo& entry : entries) {
-      if (entry.key <= last || builds.size() == limit) continue;
-      last = entry.key;
-      const std::optional<ModuleId> id = Keys::BuildOfLogEntry(entry.key);
-      if (!id) continue;
-      last = std::max(last, keys_.LogFolder(*id) + "~");
-      absl::StatusOr<BuildRecord> build = Read(*id);
-      if (absl::IsDataLoss(build.status())) {
-        builds.push_back({*id, {}});
-        continue;
+  for (std::optional<ModuleId> last = after; builds.size() < limit;) {
+    ASSIGN_OR_RETURN(const Logs logs, ListLogs(last, std::max(limit - builds.size(), kMinStep)));
+    std::vector<absl::StatusOr<BuildRecord>> read(logs.ends.size());
+    RETURN_IF_ERROR(InParallel(read.size(), [&](size_t i) {
+      read[i] = ReadEntry(logs.ends[i].id, logs.ends[i].number);
+      return absl::IsDataLoss(read[i].status()) ? absl::OkStatus() : read[i].status();
+    }));
+    for (size_t i = 0; i < read.size() && builds.size() < limit; ++i) {
+      if (!read[i].ok()) {
+        builds.push_back({logs.ends[i].id, {}});
+      } else if (!read[i]->files.empty()) {
+        builds.push_back(*std::move(read[i]));
       }
-      RETURN_IF_ERROR(build.status());
-      if (!build->files.empty()) builds.push_back(*std::move(build));
     }
+    if (!logs.more) break;
+    last = logs.ends.back().id;
   }
   return builds;
+}
+
+absl::StatusOr<std::string> Catalog::UnitStamp() const {
+  absl::StatusOr<std::string> stamp = store_.Read(keys_.UnitStamp(), 0, 100);
+  if (absl::IsNotFound(stamp.status())) return "";
+  return stamp;
 }
 
 absl::Status Catalog::PutBlob(const File& contents, FileRecord& file) const {
@@ -193,15 +227,30 @@ absl::Status Catalog::PutBlob(const File& contents, FileRecord& file) const {
 }
 
 absl::StatusOr<File> Catalog::FetchBlob(const FileRecord& file) const {
+  ASSIGN_OR_RETURN(File blob, FetchNewBlob(file));
+  FileRecord found;
+  RETURN_IF_ERROR(AsStoreError(SetDigest(blob, found)));
+  if (found.sha256() == file.sha256()) return blob;
+  absl::Status damaged = DamagedBlob(file);
+  spdlog::error("{}: {}", keys_.Blob(file.blob()), Printable(damaged.message()));
+  return damaged;
+}
+
+absl::StatusOr<File> Catalog::FetchNewBlob(const FileRecord& file) const {
   absl::StatusOr<File> blob = store_.Fetch(keys_.Blob(file.blob()));
   if (!absl::IsNotFound(blob.status())) return blob;
   ASSIGN_OR_RETURN(const ModuleId id, ModuleId::Parse(file.facts().id()));
   ASSIGN_OR_RETURN(const BuildRecord now, Read(id));
-  if (std::ranges::count(BlobsOf(now), file.blob()) == 0) {
+  if (std::ranges::count(now.Blobs(), file.blob()) == 0) {
     return absl::UnavailableError("the build changed while it was read; ask again");
   }
-  return absl::DataLossError(absl::StrCat("the store has lost the file ", file.name(),
-                                          "; upload it again with --replace"));
+  return LostBlob(file);
+}
+
+absl::StatusOr<bool> Catalog::HasSoundBlob(const FileRecord& file, BlobCheck check) const {
+  absl::Status status = CheckBlob(store_, keys_, file, check);
+  if (absl::IsUnavailable(status)) return status;
+  return status.ok();
 }
 
 void Catalog::DropBlob(const FileRecord& file) const {
@@ -209,10 +258,24 @@ void Catalog::DropBlob(const FileRecord& file) const {
   if (!status.ok()) spdlog::warn("an unused blob stays: {}", status.ToString());
 }
 
-// ABORTED asks for a new blob and another call: this one is lost or marked for collection. A file
-// with no blob is enough for a build that has no use for it, and keeps that build from expiring.
+// The build less any record of `file` whose blob is marked, lost or damaged, so that `file` can
+// mend it.
+absl::StatusOr<BuildRecord> Catalog::WithoutUnsafeCopy(BuildRecord build, const FileRecord& file,
+                                                       BlobCheck check) const {
+  const auto copy = std::ranges::find(build.files, file.sha256(), &FileRecord::sha256);
+  if (copy == build.files.end() || build.IsContributed() != file.provenance().contributed()) {
+    return build;
+  }
+  ASSIGN_OR_RETURN(bool safe, IsBlobSafe(store_, keys_, *copy));
+  if (safe) {
+    ASSIGN_OR_RETURN(safe, HasSoundBlob(*copy, check));
+  }
+  if (!safe) build.files.erase(copy);
+  return build;
+}
+
 absl::StatusOr<Catalog::Change> Catalog::Add(const ModuleId& id, const FileRecord& file,
-                                             bool replace) const {
+                                             bool replace, BlobCheck check) const {
   const auto check_blob = [&]() -> absl::Status {
     ASSIGN_OR_RETURN(const bool safe, IsBlobSafe(store_, keys_, file));
     return safe ? absl::OkStatus() : BlobNeeded();
@@ -226,22 +289,38 @@ absl::StatusOr<Catalog::Change> Catalog::Add(const ModuleId& id, const FileRecor
     // The check that counts comes after the manifest. This one keeps a lost blob out of it.
     RETURN_IF_ERROR(check_blob());
   }
+  bool mended = false;
   const auto add = [&](const BuildRecord& stored) -> absl::StatusOr<BuildRecord> {
-    ASSIGN_OR_RETURN(const BuildRecord build, WithoutUnsafeCopy(store_, keys_, stored, file));
+    if (replace && !file.blob().empty()) return stored.With(file, true);
+    ASSIGN_OR_RETURN(const BuildRecord build, WithoutUnsafeCopy(stored, file, check));
+    mended = build.files.size() < stored.files.size();
     if (file.blob().empty() && (replace || !build.HasNoUseFor(file))) return BlobNeeded();
-    return build.With(file, replace);
+    return build.With(file, false);
   };
   ASSIGN_OR_RETURN(Change change,
                    Append(id, replace ? Manifest::ACTION_REPLACE : Manifest::ACTION_ADD,
                           file.provenance(), add));
+  change.mended = mended;
+  // A collector that had not seen the manifest may have taken its pointers for stale ones.
+  const auto kept = std::ranges::find(change.after.files, file.sha256(), &FileRecord::sha256);
+  if (kept != change.after.files.end()) {
+    ASSIGN_OR_RETURN(const std::vector<std::string> lost,
+                     Absent(store_, PointersOf(keys_, id, *kept)));
+    RETURN_IF_ERROR(RestorePointers(store_, keys_, id, lost));
+  }
   if (change.after.files.back().blob() != file.blob()) return change;
   RETURN_IF_ERROR(check_blob());
+  RETURN_IF_ERROR(RenewDependencies(change.after, file.provenance()));
+  return change;
+}
 
-  // A collector that has not seen this manifest may be expiring a build that it depends on.
+// A collector that has not seen the build's manifest may be expiring a build that it depends on.
+absl::Status Catalog::RenewDependencies(const BuildRecord& dependant,
+                                        const Provenance& provenance) const {
   ASSIGN_OR_RETURN(const std::vector<ObjectInfo> marks,
                    store_.List(MarkOf(keys_.BuildsFolder()), "", 1));
-  if (marks.empty()) return change;
-  ASSIGN_OR_RETURN(const Inputs inputs, GatherInputs(*this, change.after));
+  if (marks.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Inputs inputs, GatherInputs(*this, dependant));
   for (const std::string& dependency : DependenciesOf(inputs)) {
     const absl::StatusOr<ModuleId> name = ModuleId::Parse(dependency);
     if (!name.ok()) continue;
@@ -249,13 +328,13 @@ absl::StatusOr<Catalog::Change> Catalog::Add(const ModuleId& id, const FileRecor
     builds.push_back(*name);
     for (const ModuleId& build : builds) {
       const absl::Status renewed =
-          Append(build, Manifest::ACTION_ADD, file.provenance(), [](const BuildRecord& same) {
+          Append(build, Manifest::ACTION_ADD, provenance, [](const BuildRecord& same) {
             return same;
           }).status();
       if (!absl::IsDataLoss(renewed)) RETURN_IF_ERROR(renewed);
     }
   }
-  return change;
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Catalog::Change> Catalog::Delete(const ModuleId& id,
@@ -275,8 +354,8 @@ absl::StatusOr<Catalog::Change> Catalog::Append(
     if (mending) before = BuildRecord{id, {}};
     RETURN_IF_ERROR(before.status());
     ASSIGN_OR_RETURN(BuildRecord after, edit(*before));
-    const std::vector<std::string> kept = BlobsOf(after);
-    bool write = mending || kept != BlobsOf(*before);
+    const std::vector<std::string> kept = after.Blobs();
+    bool write = mending || kept != before->Blobs();
     if (!write && !kept.empty()) {
       // An entry that changes nothing takes the number that the build's expiry needs.
       ASSIGN_OR_RETURN(write, IsContested(store_, keys_, id, length));
@@ -286,9 +365,16 @@ absl::StatusOr<Catalog::Change> Catalog::Append(
           PutBytesIfAbsent(store_, keys_.LogEntry(id, length + 1), Seal(after, action, provenance));
       if (absl::IsAlreadyExists(status)) continue;
       RETURN_IF_ERROR(status);
+    } else if (length > 0) {
+      // The answer rests on another writer's entry, and that writer may not have finished.
+      RETURN_IF_ERROR(store_.Sync(keys_.LogEntry(id, length)));
     }
     for (const FileRecord& file : before->files) {
       if (std::ranges::find(kept, file.blob()) == kept.end()) DropBlob(file);
+    }
+    // Even if nothing was written: the call before may have failed just here.
+    if (mending || ProvidesUnits(*before) || ProvidesUnits(after)) {
+      RETURN_IF_ERROR(ChangeUnitStamp(store_, keys_));
     }
     return Change{*std::move(before), std::move(after)};
   }

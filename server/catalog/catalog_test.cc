@@ -2,7 +2,9 @@
 
 #include <thread>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
+#include "core/base/sha256.h"
 #include "gmock/gmock.h"
 #include "server/catalog/supplements.h"
 #include "server/store/temporary_store.h"
@@ -18,6 +20,10 @@ constexpr char kHash[] = "htl:000102030405060708090a0b0c0d0e0f";
 
 ModuleId Id(absl::string_view text) { return ModuleId::Parse(text).value(); }
 
+std::string DigestOf(int number) {
+  return absl::BytesToHexString(Sha256::Of(AsBytes(absl::StrCat("file", number))));
+}
+
 std::vector<std::string> Names(const BuildRecord& build) {
   std::vector<std::string> names(build.files.size());
   std::ranges::transform(build.files, names.begin(), &FileRecord::name);
@@ -26,14 +32,14 @@ std::vector<std::string> Names(const BuildRecord& build) {
 
 class CatalogTest : public testing::Test {
  protected:
-  // A stored blob whose digest and name are made from `number`.
+  // A stored blob whose bytes and name are made from `number`.
   FileRecord NewFile(int number, const char* alias = nullptr, const char* architecture = "arm64") {
     FileRecord file;
     file.set_name(absl::StrCat("file", number));
-    file.set_sha256(absl::StrFormat("%064x", number));
+    file.set_sha256(DigestOf(number));
     file.mutable_facts()->set_architecture(architecture);
     if (alias != nullptr) file.mutable_facts()->add_aliases(alias);
-    EXPECT_EQ(catalog_.PutBlob(File::InMemory("bytes").value(), file), absl::OkStatus());
+    EXPECT_EQ(catalog_.PutBlob(File::InMemory(file.name()).value(), file), absl::OkStatus());
     return file;
   }
 
@@ -78,7 +84,7 @@ TEST_F(CatalogTest, AConflictChangesNothingUntilItReplaces) {
 TEST_F(CatalogTest, AnAliasFollowsTheLiveBuilds) {
   ASSERT_TRUE(Add("aa", NewFile(1, kHash)).ok());
   EXPECT_EQ(catalog_.Find(Id(kHash))->id, Id("aa"));
-  EXPECT_EQ(catalog_.Find(Id(absl::StrFormat("sha256:%064x", 1)))->id, Id("aa"));
+  EXPECT_EQ(catalog_.Find(Id("sha256:" + DigestOf(1)))->id, Id("aa"));
   ASSERT_TRUE(Add("bb", NewFile(2, kHash)).ok());
   EXPECT_EQ(FindCode(kHash), StatusCode::kFailedPrecondition);
   ASSERT_TRUE(catalog_.Delete(Id("aa"), {}).ok());
@@ -162,7 +168,8 @@ TEST_F(CatalogTest, SupplementsAreFollowedAndTheRestAreMissing) {
   ASSERT_TRUE(Add("cc", dwz).ok());
 
   const Inputs inputs = GatherInputs(catalog_, {Id("aa"), {binary}}).value();
-  EXPECT_THAT(Names({Id("aa"), inputs.supplements}), ElementsAre("file2", "file3"));
+  EXPECT_THAT(Names({Id("aa"), inputs.supplements}),
+              testing::UnorderedElementsAre("file2", "file3"));
   EXPECT_THAT(inputs.missing, ElementsAre("dwo:03"));
   ASSERT_TRUE(catalog_.Delete(Id("cc"), {}).ok());
   EXPECT_THAT(GatherInputs(catalog_, {Id("aa"), {binary}})->missing,

@@ -25,6 +25,8 @@ class Keys {
   std::string BuildsFolder() const;
   std::string LogFolder(const ModuleId& build) const;
   std::string LogEntry(const ModuleId& build, uint64_t number) const;
+  // Sorts after every entry of the log, and before the next log.
+  std::string EndOfLog(const ModuleId& build) const { return LogFolder(build) + "~"; }
 
   std::string AliasFolder(const ModuleId& alias) const;
   std::string Alias(const ModuleId& alias, const ModuleId& build) const;
@@ -32,6 +34,8 @@ class Keys {
   // `key` is one of FileFacts.provides.
   std::string ProviderFolder(absl::string_view key) const;
   std::string Provider(absl::string_view key, const ModuleId& build) const;
+
+  std::string UnitStamp() const { return tenant_ + "/stamps/dwo"; }
 
   // `name` is a module's, as ModuleName gives it.
   std::string NameFolder(absl::string_view name) const;

@@ -19,8 +19,6 @@ namespace {
 // hashes, so a program that has a fair share of the units has one of the smallest.
 constexpr size_t kMaxPointers = 256;
 
-bool IsUnitKey(absl::string_view key) { return absl::StartsWith(key, "dwo:"); }
-
 // Successive releases share most units, so it takes the whole set to tell which package was made
 // for a program.
 std::optional<std::string> PackageKey(const google::protobuf::RepeatedPtrField<std::string>& keys) {
@@ -40,8 +38,8 @@ bool Provides(const FileFacts& facts, const std::string& key) {
 
 class Gatherer {
  public:
-  Gatherer(const Catalog& catalog, const BuildRecord& build)
-      : catalog_(catalog), contributed_(build.IsContributed()) {
+  Gatherer(const Catalog& catalog, const BuildRecord& build, UnitCache* cache)
+      : fresh_(catalog), cache_(cache), contributed_(build.IsContributed()) {
     for (const FileRecord& file : build.files) {
       own_.insert(file.facts().provides().begin(), file.facts().provides().end());
       unread_.push_back(&file.facts());
@@ -53,12 +51,18 @@ class Gatherer {
       const FileFacts& facts = *unread_.front();
       bool packaged = false;
       if (const std::optional<std::string> package = PackageKey(facts.needs())) {
-        ASSIGN_OR_RETURN(packaged, AddProviders(*package));
+        ASSIGN_OR_RETURN(packaged, AddProviders(fresh_, *package));
       }
+      std::vector<std::string> units;
       for (const std::string& key : facts.needs()) {
         if (!needs_.insert(key).second || own_.contains(key)) continue;
-        if (!packaged || !IsUnitKey(key)) RETURN_IF_ERROR(AddProviders(key).status());
+        if (!IsUnitKey(key)) {
+          RETURN_IF_ERROR(AddProviders(fresh_, key).status());
+        } else if (!packaged) {
+          units.push_back(key);
+        }
       }
+      if (!units.empty()) RETURN_IF_ERROR(AddUnits(units));
     }
     return absl::OkStatus();
   }
@@ -104,20 +108,24 @@ class Gatherer {
   // Whether a file is contributed, and its digest.
   using Rank = std::pair<bool, absl::string_view>;
 
+  absl::Status AddUnits(const std::vector<std::string>& keys) {
+    if (cache_ != nullptr && !cached_) {
+      ASSIGN_OR_RETURN(cached_, cache_->Current());
+    }
+    Providers& providers = cached_ ? *cached_ : fresh_;
+    RETURN_IF_ERROR(providers.Prefetch(keys));
+    for (const std::string& key : keys) RETURN_IF_ERROR(AddProviders(providers, key).status());
+    return absl::OkStatus();
+  }
+
   // Returns whether there are any.
-  absl::StatusOr<bool> AddProviders(const std::string& key) {
-    ASSIGN_OR_RETURN(const std::vector<ModuleId> ids, catalog_.PossibleProviders(key));
+  absl::StatusOr<bool> AddProviders(Providers& providers, const std::string& key) {
+    ASSIGN_OR_RETURN(const std::vector<const BuildRecord*> builds, providers.Of(key));
     bool found = false;
-    for (const ModuleId& id : ids) {
-      const auto [files, added] = files_by_build_.try_emplace(id.ToString());
-      if (added) {
-        absl::StatusOr<BuildRecord> build = catalog_.Read(id);
-        if (absl::IsDataLoss(build.status())) continue;
-        RETURN_IF_ERROR(build.status());
-        // A contribution must not change what an uploaded build answers.
-        if (contributed_ || !build->IsContributed()) files->second = std::move(build->files);
-      }
-      for (const FileRecord& file : files->second) {
+    for (const BuildRecord* build : builds) {
+      // A contribution must not change what an uploaded build answers.
+      if (build->IsContributed() && !contributed_) continue;
+      for (const FileRecord& file : build->files) {
         if (!Provides(file.facts(), key)) continue;
         found = true;
         const Rank rank = {file.provenance().contributed(), file.sha256()};
@@ -127,12 +135,13 @@ class Gatherer {
     return found;
   }
 
-  const Catalog& catalog_;
+  Providers fresh_;
+  UnitCache* const cache_;
+  std::shared_ptr<Providers> cached_;
   const bool contributed_;
   absl::flat_hash_set<std::string> own_;
   std::set<std::string> needs_;
   std::deque<const FileFacts*> unread_;
-  std::map<std::string, std::vector<FileRecord>> files_by_build_;
   std::map<Rank, const FileRecord*> candidates_;
 };
 
@@ -146,9 +155,9 @@ std::vector<std::string> PointerKeys(const FileFacts& facts) {
   return keys;
 }
 
-absl::StatusOr<Inputs> GatherInputs(const Catalog& catalog, BuildRecord build) {
+absl::StatusOr<Inputs> GatherInputs(const Catalog& catalog, BuildRecord build, UnitCache* units) {
   Inputs inputs = {std::move(build), {}, {}, {}};
-  Gatherer gatherer(catalog, inputs.build);
+  Gatherer gatherer(catalog, inputs.build, units);
   RETURN_IF_ERROR(gatherer.FindCandidates());
   gatherer.Choose(inputs);
   return inputs;

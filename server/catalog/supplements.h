@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "server/catalog/catalog.h"
+#include "server/catalog/providers.h"
 
 namespace telesym {
 
@@ -24,6 +25,8 @@ struct Inputs {
 std::vector<std::string> PointerKeys(const FileFacts& facts);
 
 // Follows needs through supplements too. The result depends on what is stored, not on its order.
-absl::StatusOr<Inputs> GatherInputs(const Catalog& catalog, BuildRecord build);
+// With `units` it is cheap to repeat, but may name a blob that has gone.
+absl::StatusOr<Inputs> GatherInputs(const Catalog& catalog, BuildRecord build,
+                                    UnitCache* units = nullptr);
 
 }  // namespace telesym

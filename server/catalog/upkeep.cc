@@ -1,10 +1,16 @@
 #include "server/catalog/upkeep.h"
 
+#include <algorithm>
+
+#include "absl/random/random.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "core/base/sha256.h"
 #include "core/base/status_macros.h"
+#include "server/catalog/generation.h"
 #include "server/catalog/names.h"
+#include "server/store/parallel.h"
 
 namespace telesym {
 namespace {
@@ -31,6 +37,16 @@ absl::StatusOr<bool> Exists(ObjectStore& store, const std::string& key) {
   absl::Status status = store.Read(key, 0, 1).status();
   if (status.ok() || absl::IsNotFound(status)) return status.ok();
   return status;
+}
+
+absl::StatusOr<std::vector<std::string>> Absent(ObjectStore& store, std::vector<std::string> keys) {
+  RETURN_IF_ERROR(InParallel(keys.size(), [&](size_t i) -> absl::Status {
+    ASSIGN_OR_RETURN(const bool exists, Exists(store, keys[i]));
+    if (exists) keys[i].clear();
+    return absl::OkStatus();
+  }));
+  std::erase(keys, "");
+  return keys;
 }
 
 absl::Status ForEachObject(ObjectStore& store, const std::string& folder,
@@ -104,6 +120,32 @@ std::vector<std::string> PointersOf(const Keys& keys, const ModuleId& build,
   }
   for (const std::string& name : NamesOf(file)) pointers.push_back(keys.Name(name, build));
   return pointers;
+}
+
+absl::Status RestorePointers(ObjectStore& store, const Keys& keys, const ModuleId& build,
+                             const std::vector<std::string>& pointers) {
+  if (pointers.empty()) return absl::OkStatus();
+  RETURN_IF_ERROR(RecordUse(store, keys, build));
+  for (const std::string& key : pointers) RETURN_IF_ERROR(PutBytes(store, key, ""));
+  const std::string units = TenantKey(keys, "supplements/dwo/");
+  const auto of_unit = [&](const std::string& key) { return absl::StartsWith(key, units); };
+  return std::ranges::any_of(pointers, of_unit) ? ChangeUnitStamp(store, keys) : absl::OkStatus();
+}
+
+absl::Status ChangeUnitStamp(ObjectStore& store, const Keys& keys) {
+  return PutBytes(store, keys.UnitStamp(), absl::StrCat(absl::Uniform<uint64_t>(absl::BitGen())));
+}
+
+std::vector<std::string> IndexKeysOf(const Keys& keys, const Inputs& inputs,
+                                     int converter_version) {
+  const ModuleId& id = inputs.build.id;
+  std::vector<std::string> found = {
+      keys.Index(id, GenerationOf(AllFiles(inputs), converter_version))};
+  for (const FileRecord& file : inputs.build.files) {
+    if (file.facts().code_segments().empty()) continue;
+    found.push_back(keys.CodeMap(id, absl::StrCat(file.sha256(), "-", converter_version)));
+  }
+  return found;
 }
 
 std::vector<std::string> DependenciesOf(const Inputs& inputs) {

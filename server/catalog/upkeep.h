@@ -27,6 +27,8 @@ std::string MarkOf(const std::string& key);
 std::string MarkedBy(const std::string& mark);
 
 absl::StatusOr<bool> Exists(ObjectStore& store, const std::string& key);
+// Those of `keys` that the store lacks.
+absl::StatusOr<std::vector<std::string>> Absent(ObjectStore& store, std::vector<std::string> keys);
 // Lists a page at a time. It stops at the first failure, of the store or of `visit`.
 absl::Status ForEachObject(ObjectStore& store, const std::string& folder,
                            absl::FunctionRef<absl::Status(const ObjectInfo&)> visit);
@@ -47,6 +49,15 @@ absl::StatusOr<BuildRecord> Unseal(const ModuleId& id, const std::string& bytes)
 // The keys of the pointers that lead to `build` for the sake of `file`.
 std::vector<std::string> PointersOf(const Keys& keys, const ModuleId& build,
                                     const FileRecord& file);
+// Writes pointers that were found to be lost. The build counts as just used: one that came from a
+// backup without its pointers has lost its record of use too.
+absl::Status RestorePointers(ObjectStore& store, const Keys& keys, const ModuleId& build,
+                             const std::vector<std::string>& pointers);
+// Has every daemon look for the providers of split DWARF units again.
+absl::Status ChangeUnitStamp(ObjectStore& store, const Keys& keys);
+
+// The keys that the build's index and code map may have.
+std::vector<std::string> IndexKeysOf(const Keys& keys, const Inputs& inputs, int converter_version);
 // What a build depends on in others: the IDs or aliases of its supplements, members and mappings,
 // and the keys of the supplements that it lacks.
 std::vector<std::string> DependenciesOf(const Inputs& inputs);

@@ -18,6 +18,7 @@ namespace {
 constexpr absl::Duration kConverterLifetime = absl::Hours(7 * 24);
 // A daemon and the store each hold back a record of use for up to kUseInterval.
 constexpr int kUseLagIntervals = 2;
+constexpr const char* kPointerFolders[] = {"aliases/", "names/", "supplements/"};
 
 bool IsHex(absl::string_view text, size_t size) {
   return text.size() == size && text.find_first_not_of("0123456789abcdef") == text.npos;
@@ -57,6 +58,7 @@ class TenantPass {
     RETURN_IF_ERROR(survey.doubt);
     RETURN_IF_ERROR(RemoveKeptObjects(survey));
     RETURN_IF_ERROR(RemoveDerivedObjects(survey));
+    RETURN_IF_ERROR(RemoveStalePointers(survey));
     return pass_.dry_run ? absl::OkStatus() : RemoveMarks();
   }
 
@@ -109,7 +111,7 @@ class TenantPass {
 
   absl::StatusOr<Survey> SurveyAndRestorePointers() {
     absl::flat_hash_set<size_t> pointers;
-    for (const char* folder : {"aliases/", "names/", "supplements/"}) {
+    for (const char* folder : kPointerFolders) {
       RETURN_IF_ERROR(Each(folder, [&](const ObjectInfo& pointer) {
         pointers.insert(Fingerprint(pointer.key));
         return absl::OkStatus();
@@ -125,10 +127,8 @@ class TenantPass {
           if (!exists) lost.push_back(std::move(key));
         }
       }
-      // A build that came from a backup without its pointers has lost its record of use too.
-      if (!lost.empty() && !pass_.dry_run) RETURN_IF_ERROR(RecordUse(store_, keys_, build.id));
+      if (!pass_.dry_run) RETURN_IF_ERROR(RestorePointers(store_, keys_, build.id, lost));
       for (const std::string& key : lost) {
-        if (!pass_.dry_run) RETURN_IF_ERROR(PutBytes(store_, key, ""));
         ++restored_;
         pass_.report((pass_.dry_run ? "would restore pointer " : "restored pointer ") + key, false);
       }
@@ -159,8 +159,10 @@ class TenantPass {
       RETURN_IF_ERROR(PutBytes(store_, MarkOf(keys_.LogEntry(id, number)), ""));
       marked.insert(keys_.LogEntry(id, number));
     }
-    ASSIGN_OR_RETURN(Survey second, TakeSurvey(store_, keys_, survey_options_,
-                                               [](const BuildRecord&) { return false; }));
+    SurveyOptions options = survey_options_;
+    options.sync = !blobs.empty();
+    ASSIGN_OR_RETURN(Survey second,
+                     TakeSurvey(store_, keys_, options, [](const BuildRecord&) { return false; }));
     RETURN_IF_ERROR(second.doubt);
     std::erase_if(second.idle, [&](const Survey::Idle& build) {
       return !marked.contains(keys_.LogEntry(build.id, build.number));
@@ -233,6 +235,38 @@ class TenantPass {
     return sweep("used/", "stale record of use", true);
   }
 
+  // Whether the build now needs the pointer, or may again after a power cut.
+  absl::StatusOr<bool> Needs(const ModuleId& id, const std::string& pointer) const {
+    const Catalog catalog(store_, keys_);
+    ASSIGN_OR_RETURN(const uint64_t length, catalog.LogLength(id));
+    ASSIGN_OR_RETURN(const BuildRecord build, catalog.ReadEntry(id, length));
+    if (length > 1) RETURN_IF_ERROR(store_.Sync(keys_.LogEntry(id, length)));
+    return std::ranges::any_of(build.files, [&](const FileRecord& file) {
+      return std::ranges::count(PointersOf(keys_, id, file), pointer) != 0;
+    });
+  }
+
+  // A pointer's key is used again, so a mark will not do. This deletes and then reads the manifest;
+  // an upload writes its manifest and then looks for its pointers. One of them restores it.
+  absl::Status RemoveStalePointers(const Survey& survey) {
+    // With no logs at all, the store may be half restored.
+    if (!survey.has_logs) return absl::OkStatus();
+    for (const char* folder : kPointerFolders) {
+      RETURN_IF_ERROR(Each(folder, [&](const ObjectInfo& pointer) -> absl::Status {
+        const std::optional<ModuleId> id = Keys::BuildOfPointer(pointer.key);
+        if (!id || pointer.size != 0 || !IsOld(pointer) || survey.Wants(pointer.key)) {
+          return absl::OkStatus();
+        }
+        ASSIGN_OR_RETURN(const bool needed, Needs(*id, pointer.key));
+        if (needed) return absl::OkStatus();
+        RETURN_IF_ERROR(Remove(pointer, "stale pointer"));
+        if (pass_.dry_run || !Needs(*id, pointer.key).value_or(true)) return absl::OkStatus();
+        return RestorePointers(store_, keys_, *id, {pointer.key});
+      }));
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status RemoveMarks() {
     RETURN_IF_ERROR(Each("marks/blobs/", [&](const ObjectInfo& mark) -> absl::Status {
       ASSIGN_OR_RETURN(const bool exists, Exists(store_, MarkedBy(mark.key)));
@@ -269,6 +303,8 @@ class TenantPass {
   uint64_t restored_ = 0;
 };
 
+}  // namespace
+
 absl::StatusOr<std::vector<std::string>> ListTenants(ObjectStore& store) {
   std::vector<std::string> tenants;
   for (std::string after;;) {
@@ -284,8 +320,6 @@ absl::StatusOr<std::vector<std::string>> ListTenants(ObjectStore& store) {
     }
   }
 }
-
-}  // namespace
 
 std::string ConverterKey(const std::string& tenant, int converter_version) {
   return absl::StrCat(tenant, "/converters/", converter_version);

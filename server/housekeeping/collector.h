@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "server/housekeeping/options.h"
 #include "server/store/object_store.h"
@@ -20,6 +21,9 @@ struct Pass {
 // Safe beside any number of daemons and other passes. A failure in one tenant does not stop the
 // others, and the first is returned.
 absl::Status Collect(ObjectStore& store, const HousekeepingOptions& options, const Pass& pass);
+
+// Those that have anything in the store.
+absl::StatusOr<std::vector<std::string>> ListTenants(ObjectStore& store);
 
 // The time by the clock that stamps the store's objects. It takes a write.
 absl::StatusOr<absl::Time> StoreTime(ObjectStore& store);

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_cat.h"
 #include "core/base/status_macros.h"
-#include "server/catalog/generation.h"
 #include "server/catalog/upkeep.h"
 
 namespace telesym {
@@ -76,6 +74,9 @@ class Surveyor {
       return absl::OkStatus();
     }
     RETURN_IF_ERROR(build.status());
+    if (options_.sync && last_->number > 1) {
+      RETURN_IF_ERROR(store_.Sync(keys_.LogEntry(last_->id, last_->number)));
+    }
     return build->files.empty() ? absl::OkStatus() : AddBuild(*std::move(build), *last_);
   }
 
@@ -83,13 +84,11 @@ class Surveyor {
     ASSIGN_OR_RETURN(const bool just_used, visit_(record));
     ASSIGN_OR_RETURN(const Inputs inputs, GatherInputs(catalog_, std::move(record)));
     const BuildRecord& build = inputs.build;
-    const int version = options_.converter_version;
     Want(keys_.LogFolder(build.id));
-    Want(keys_.Index(build.id, GenerationOf(AllFiles(inputs), version)));
+    for (const std::string& key : IndexKeysOf(keys_, inputs, options_.converter_version)) Want(key);
     for (const FileRecord& file : build.files) {
       Want(keys_.Blob(file.blob()));
-      if (file.facts().code_segments().empty()) continue;
-      Want(keys_.CodeMap(build.id, absl::StrCat(file.sha256(), "-", version)));
+      for (const std::string& key : PointersOf(keys_, build.id, file)) Want(key);
     }
     if (options_.idle_before == absl::InfinitePast()) return absl::OkStatus();
     for (const std::string& name : DependenciesOf(inputs)) dependencies_.insert(Fingerprint(name));

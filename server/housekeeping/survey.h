@@ -23,7 +23,8 @@ struct Survey {
 
   bool Wants(absl::string_view key) const { return wanted.contains(Fingerprint(key)); }
 
-  // The log folders of the builds that have files, and their blobs, indexes and code maps.
+  // The log folders of the builds that have files, and their blobs, indexes, code maps and
+  // pointers.
   absl::flat_hash_set<size_t> wanted;
   // The builds that have been idle for too long, and that no other depends on.
   std::vector<Idle> idle;
@@ -37,6 +38,8 @@ struct SurveyOptions {
   // A build is idle if its last use and its last change are both before this, by the store's clock.
   absl::Time idle_before;
   std::function<bool()> cancelled;
+  // Make sure that no power cut can take back an entry that has dropped a blob.
+  bool sync = false;
 };
 
 // Tells `visit` of each build that has files. It answers whether to count the build as just used.

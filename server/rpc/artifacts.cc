@@ -71,7 +71,9 @@ absl::Status Receive(Library& library, const v1::UploadHeader& header, const Cal
     v1::Build& build = *response.add_builds();
     Describe(record, build);
     std::optional<BuildOrError> index;
-    if (options.wait) {
+    if (const auto& made = added.indexes.at(record.id.ToString())) {
+      index = made;
+    } else if (options.wait) {
       index = library.OpenUncached(record, call.cancelled);
     } else {
       library.Open(record.id);

@@ -1,10 +1,5 @@
 #include "server/store/directory_store.h"
 
-#include <fcntl.h>
-#include <sys/sendfile.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
@@ -24,35 +19,37 @@ constexpr char kStaging[] = ".staging";
 // Another daemon may share the directory, so only a staged file this old is surely abandoned.
 constexpr std::chrono::hours kAbandonedAfter{24};
 
-absl::Status Fault(absl::string_view action, absl::string_view key, int error = errno) {
+absl::Status Fault(absl::string_view action, absl::string_view key, int error) {
   return absl::UnavailableError(
       absl::StrCat("the store cannot ", action, " ", key, ": ", std::strerror(error)));
 }
 
-bool CopyAll(const File& from, const File& to) {
-  off_t offset = 0;
-  ssize_t count = 0;
-  do {
-    count = TEMP_FAILURE_RETRY(sendfile(to.fd(), from.fd(), &offset, 1 << 30));
-  } while (count > 0);
-  return count == 0;
-}
-
-bool SyncFolder(const fs::path& path) {
-  const File folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  return folder.fd() >= 0 && fsync(folder.fd()) == 0;
+int SyncFolder(FileSystem& files, const fs::path& path) {
+  File folder(-1);
+  const int error = files.Open(path, folder);
+  return error != 0 ? error : files.Sync(folder);
 }
 
 class DirectoryStore final : public ObjectStore {
  public:
-  explicit DirectoryStore(fs::path root) : root_(std::move(root)) {}
+  DirectoryStore(fs::path root, FileSystem& files) : root_(std::move(root)), files_(files) {}
 
   absl::Status Put(const std::string& key, const File& contents) override {
-    return Write(key, contents, rename);
+    return Write(key, contents, &FileSystem::Rename);
   }
 
   absl::Status PutIfAbsent(const std::string& key, const File& contents) override {
-    return Write(key, contents, link);
+    return Write(key, contents, &FileSystem::Link);
+  }
+
+  // An object's bytes are synced before it has a name. Any of its folders may be new.
+  absl::Status Sync(const std::string& key) override {
+    for (fs::path part = key; !part.empty();) {
+      part = part.parent_path();
+      const int error = SyncFolder(files_, root_ / part);
+      if (error != 0 && (error != ENOENT || part.empty())) return Fault("sync", key, error);
+    }
+    return absl::OkStatus();
   }
 
   absl::StatusOr<std::string> Read(const std::string& key, uint64_t offset,
@@ -64,9 +61,10 @@ class DirectoryStore final : public ObjectStore {
   }
 
   absl::StatusOr<File> Fetch(const std::string& key) override {
-    File file(open((root_ / key).c_str(), O_RDONLY | O_CLOEXEC));
-    if (file.fd() >= 0) return file;
-    if (errno != ENOENT) return Fault("read", key);
+    File file(-1);
+    const int error = files_.Open(root_ / key, file);
+    if (error == 0) return file;
+    if (error != ENOENT) return Fault("read", key, error);
     RETURN_IF_ERROR(CheckPresent());
     return absl::NotFoundError(absl::StrCat("the store has no ", key));
   }
@@ -79,72 +77,75 @@ class DirectoryStore final : public ObjectStore {
   }
 
   absl::Status Delete(const std::string& key) override {
-    if (unlink((root_ / key).c_str()) != 0) {
-      return errno == ENOENT ? CheckPresent() : Fault("delete", key);
+    if (const int error = files_.Unlink(root_ / key)) {
+      return error == ENOENT ? CheckPresent() : Fault("delete", key, error);
     }
     fs::path folder = fs::path(key).parent_path();
-    while (!folder.empty() && rmdir((root_ / folder).c_str()) == 0) folder = folder.parent_path();
+    while (!folder.empty() && files_.RemoveFolder(root_ / folder) == 0) {
+      folder = folder.parent_path();
+    }
     return absl::OkStatus();
   }
 
   absl::StatusOr<File> CreateScratch() override {
-    absl::StatusOr<File> file = File::CreateUnnamed(root_ / kStaging);
-    if (!file.ok()) return AsStoreError(file.status());
+    std::string path = root_ / kStaging / "XXXXXX";
+    File file(-1);
+    if (const int error = files_.Create(path, file)) return Fault("write", "a scratch file", error);
+    files_.Unlink(path);
     return file;
   }
 
  private:
+  using Place = int (FileSystem::*)(const std::string& from, const std::string& to);
+
   // An unmounted disk must not read as an empty store.
   absl::Status CheckPresent() const {
-    if (access((root_ / kStaging).c_str(), F_OK) == 0) return absl::OkStatus();
-    return Fault("find", "its directory");
+    struct stat info = {};
+    const int error = files_.Stat(root_ / kStaging, info);
+    return error == 0 ? absl::OkStatus() : Fault("find", "its directory", error);
   }
 
-  absl::Status Write(const std::string& key, const File& contents,
-                     int (*place)(const char* from, const char* to)) const {
-    std::string staged = root_ / kStaging / "XXXXXX";
-    const File file(mkostemp(staged.data(), O_CLOEXEC));
-    if (file.fd() < 0) return Fault("write", key);
-    absl::Cleanup remove_staged = [&] { unlink(staged.c_str()); };
-    if (!CopyAll(contents, file) || fsync(file.fd()) != 0) return Fault("write", key);
-
-    const fs::path path = root_ / key;
-    // A Delete may prune the folder between its creation and its use.
-    for (int attempt = 0; place(staged.c_str(), path.c_str()) != 0; ++attempt) {
-      if (errno == EEXIST) return absl::AlreadyExistsError(absl::StrCat(key, " exists"));
-      if (errno != ENOENT || attempt == 100) return Fault("write", key);
-      RETURN_IF_ERROR(CheckPresent());
-      // The root is never made here: it may have gone away since the write began.
-      fs::path folder = root_;
-      for (const fs::path& part : fs::path(key).parent_path()) {
-        folder /= part;
-        if (mkdir(folder.c_str(), 0777) != 0 && errno != EEXIST && errno != ENOENT) {
-          return Fault("write", key);
-        }
-      }
-    }
-    // Another writer may have made any of these folders, and not yet synced it.
-    for (fs::path part = key; !part.empty();) {
-      part = part.parent_path();
-      if (!SyncFolder(root_ / part) && errno != ENOENT) return Fault("sync", key);
+  // The root is never made here: it may have gone away since the write began.
+  absl::Status MakeFolders(const std::string& key) const {
+    RETURN_IF_ERROR(CheckPresent());
+    fs::path folder = root_;
+    for (const fs::path& part : fs::path(key).parent_path()) {
+      folder /= part;
+      const int error = files_.MakeFolder(folder);
+      if (error != 0 && error != EEXIST && error != ENOENT) return Fault("write", key, error);
     }
     return absl::OkStatus();
+  }
+
+  absl::Status Write(const std::string& key, const File& contents, Place place) {
+    std::string staged = root_ / kStaging / "XXXXXX";
+    File file(-1);
+    if (const int error = files_.Create(staged, file)) return Fault("write", key, error);
+    const absl::Cleanup remove_staged = [&] { files_.Unlink(staged); };
+    if (const int error = files_.Copy(contents, file)) return Fault("write", key, error);
+    if (const int error = files_.Sync(file)) return Fault("write", key, error);
+
+    // A Delete may prune the folder between its creation and its use.
+    for (int attempt = 0;; ++attempt) {
+      const int error = (files_.*place)(staged, root_ / key);
+      if (error == 0) return Sync(key);
+      if (error == EEXIST) return absl::AlreadyExistsError(absl::StrCat(key, " exists"));
+      if (error != ENOENT || attempt == 100) return Fault("write", key, error);
+      RETURN_IF_ERROR(MakeFolders(key));
+    }
   }
 
   // The keys in `folder`, sorted. A subfolder ends in a slash, and so sorts as its keys do.
   absl::StatusOr<std::vector<std::string>> Children(const std::string& folder) const {
     std::vector<std::string> keys;
-    std::error_code error;
-    for (fs::directory_iterator entry(root_ / folder, error), end; !error && entry != end;
-         entry.increment(error)) {
-      const std::string name = entry->path().filename();
-      std::error_code vanished;
-      // A store may be the top of a file system, where only root can read lost+found.
-      if (name[0] != '.' && name != "lost+found")
-        keys.push_back(folder + name + (entry->is_directory(vanished) ? "/" : ""));
+    if (const int error = files_.List(root_ / folder, keys)) {
+      if (error != ENOENT) return Fault("list", folder, error);
+      RETURN_IF_ERROR(CheckPresent());
     }
-    if (error && error.value() != ENOENT) return Fault("list", folder, error.value());
-    if (error) RETURN_IF_ERROR(CheckPresent());
+    // A store may be the top of a file system, where only root can read lost+found.
+    std::erase_if(keys,
+                  [](const std::string& name) { return name[0] == '.' || name == "lost+found/"; });
+    for (std::string& name : keys) name.insert(0, folder);
     std::ranges::sort(keys);
     return keys;
   }
@@ -159,11 +160,12 @@ class DirectoryStore final : public ObjectStore {
         RETURN_IF_ERROR(Walk(key, after, limit, objects));
       } else if (key > after) {
         struct stat info = {};
-        if (stat((root_ / key).c_str(), &info) == 0) {
+        const int error = files_.Stat(root_ / key, info);
+        if (error == 0) {
           objects.push_back({std::move(key), static_cast<uint64_t>(info.st_size),
                              absl::TimeFromTimespec(info.st_mtim)});
-        } else if (errno != ENOENT) {
-          return Fault("list", key);
+        } else if (error != ENOENT) {
+          return Fault("list", key, error);
         }
       }
     }
@@ -171,6 +173,7 @@ class DirectoryStore final : public ObjectStore {
   }
 
   const fs::path root_;
+  FileSystem& files_;
 };
 
 void RemoveAbandoned(const fs::path& staging) {
@@ -185,16 +188,17 @@ void RemoveAbandoned(const fs::path& staging) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<ObjectStore>> OpenDirectoryStore(const std::string& root) try {
+absl::StatusOr<std::unique_ptr<ObjectStore>> OpenDirectoryStore(const std::string& root,
+                                                                FileSystem& files) try {
   fs::create_directories(fs::path(root) / kStaging);
   const fs::path path = fs::canonical(root);
   RemoveAbandoned(path / kStaging);
   // The folders above may be new too. One that we may not read is not.
   for (fs::path folder = path; folder.has_relative_path();) {
     folder = folder.parent_path();
-    SyncFolder(folder);
+    SyncFolder(files, folder);
   }
-  return std::make_unique<DirectoryStore>(path);
+  return std::make_unique<DirectoryStore>(path, files);
 } catch (const fs::filesystem_error& error) {
   return Fault("be opened at", root, error.code().value());
 }

@@ -34,6 +34,9 @@ class ObjectStore {
   virtual absl::Status Put(const std::string& key, const File& contents) = 0;
   // As Put, but ALREADY_EXISTS if the key is taken.
   virtual absl::Status PutIfAbsent(const std::string& key, const File& contents) = 0;
+  // An object can be read before its Put has returned, or after that has failed. OK means that what
+  // was read under `key` is durable.
+  virtual absl::Status Sync(const std::string& key) = 0;
 
   // Up to `size` bytes from `offset`.
   virtual absl::StatusOr<std::string> Read(const std::string& key, uint64_t offset,

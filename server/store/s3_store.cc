@@ -62,6 +62,9 @@ class S3Store final : public ObjectStore {
     return Keep(key, contents, PutS3ObjectIfAbsent(*client_, key, contents));
   }
 
+  // S3 shows an object only once it is durable.
+  absl::Status Sync(const std::string& /*key*/) override { return absl::OkStatus(); }
+
   absl::StatusOr<std::string> Read(const std::string& key, uint64_t offset,
                                    uint64_t size) override {
     offset = std::min(offset, kMaxOffset);

@@ -50,6 +50,21 @@ def test_an_upload_is_abandoned_once_all_its_chunks_are_old(store, large):
     assert store.files("uploads") == []
 
 
+def test_stale_pointers_go_after_the_grace(store, builds):
+    kept, doomed = builds.new(), builds.new()
+    store.add(kept)
+    before = store.files("aliases") + store.files("names")
+    with store.serving() as api:
+        doomed.upload(api)
+        api.call("DeleteBuild", id=doomed.id)
+    assert "objects removed 0" in store.collect().stdout
+    store.age(2)
+    assert "would remove stale pointer" in store.collect("--dry-run").stdout
+    assert len(store.files("aliases") + store.files("names")) == 2 * len(before)
+    store.collect()
+    assert store.files("aliases") + store.files("names") == before
+
+
 def test_abandoned_staging_files_go(store, builds):
     store.add(builds.new())
     old = store.plant(".staging/old")

@@ -20,6 +20,13 @@ struct HousekeepingOptions {
   absl::Duration grace = absl::Hours(24);
 };
 
+// Those of `telesymd verify`.
+struct VerifyOptions {
+  bool repair = false;
+  bool quick = false;
+  bool json = false;
+};
+
 // Takes "90d" or a time such as "1h30m", in any letter case.
 absl::StatusOr<absl::Duration> ParseGrace(absl::string_view text);
 // These also take "off" and "0", and refuse a time so short that it must be a slip.

@@ -29,6 +29,7 @@ NEEDS = {
     "ListWanted": BROWSE,
     "ExportBuild": {"download"},
     "DeleteBuild": set(),
+    "VerifyBuilds": set(),
 }
 WANTED = "ab" * 20
 UNFINISHED = bytes(20 << 20)
@@ -81,6 +82,7 @@ def probes(app):
         "ListWanted": ([{}], WANTED),
         "ExportBuild": ([{"id": app.id}], "Leaf"),
         "DeleteBuild": ([{"id": app.id}], app.id),
+        "VerifyBuilds": ([{"repair": True}], "build_count: 1"),
     }
 
 

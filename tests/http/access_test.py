@@ -56,6 +56,7 @@ def cases(app, profile):
         | rpc("ListBuilds", BROWSE, own)
         | rpc("ListWanted", BROWSE, MISSING.encode())
         | rpc("DeleteBuild", "", b'{"id"', id=app.id)
+        | rpc("VerifyBuilds", "", b'"build_count"', repair=True)
         | send("POST", "/v1/crash", "symbolize", report, b"Leaf")
         | send("POST", "/v1/profile", "symbolize", profile, ok, "?format=json")
         | send("PUT", "/v1/files/**", SEND, data, b"already_stored")

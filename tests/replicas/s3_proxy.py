@@ -136,6 +136,13 @@ class S3Proxy:
         """A fault: silence, until `heal`."""
         self._healed.wait()
 
+    def delay(self, seconds: float) -> Fault:
+        def late(request: Request) -> Reply:
+            self._healed.wait(seconds)
+            return request.forward()
+
+        return late
+
     def heal(self) -> None:
         self._rules = []
         self._healed.set()

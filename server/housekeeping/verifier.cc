@@ -94,7 +94,7 @@ class BuildCheck {
     page_.set_file_bytes(page_.file_bytes() + file.size());
     const BlobCheck check = scope_.request.quick() ? BlobCheck::kSize : BlobCheck::kDigest;
     const absl::Status status = CheckBlob(store_, keys_, file, check, scope_.cancelled);
-    if (status.ok()) return status;
+    if (status.ok()) return absl::OkStatus();
     RETURN_IF_ERROR(Judge(status,
                           absl::IsNotFound(status) ? v1::STORE_FINDING_KIND_MISSING_FILE
                                                    : v1::STORE_FINDING_KIND_DAMAGED_FILE,
@@ -142,7 +142,9 @@ class BuildCheck {
       RETURN_IF_ERROR(Judge(objects.status(), v1::STORE_FINDING_KIND_UNREADABLE, folder));
       if (!objects.ok()) continue;
       for (const ObjectInfo& object : *objects) {
-        if (current.contains(object.key)) RETURN_IF_ERROR(CheckIndex(object));
+        // What follows a dot names a variant of the same index.
+        const std::string name = object.key.substr(0, object.key.find('.', folder.size()));
+        if (current.contains(name)) RETURN_IF_ERROR(CheckIndex(object));
       }
     }
     return absl::OkStatus();

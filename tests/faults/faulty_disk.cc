@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <chrono>
-#include <cstdio>
 #include <cstdlib>
 #include <fstream>
 
@@ -20,8 +19,9 @@ std::string BytesOf(const File& file) { return file.Read(0, ~uint64_t{0}).value(
 }  // namespace
 
 FaultyDisk::FaultyDisk(const Image& image) {
-  const char* folder = getenv("TEST_TMPDIR");
-  std::string pattern = fs::path(folder != nullptr ? folder : P_tmpdir) / "disk-XXXXXX";
+  // Making and removing thousands of stores takes twice as long on a disk.
+  const fs::path parent = access("/dev/shm", W_OK) == 0 ? "/dev/shm" : fs::temp_directory_path();
+  std::string pattern = parent / "telesym-XXXXXX";
   root_ = fs::canonical(mkdtemp(pattern.data()));
   for (const auto& [key, bytes] : image) {
     const fs::path path = root_ / key;

@@ -164,7 +164,7 @@ BuildOrError Library::OpenUncached(const BuildRecord& build, const Cancelled& ca
 }
 
 absl::StatusOr<ModuleId> Library::Delete(const ModuleId& id, const Provenance& provenance) {
-  ASSIGN_OR_RETURN(const ModuleId own, catalog_.OwnId(id));
+  ASSIGN_OR_RETURN(ModuleId own, catalog_.OwnId(id));
   absl::StatusOr<Catalog::Change> change = catalog_.Delete(own, provenance);
   // Deleting is how a full disk gets room, but it takes a write. The index makes room for that.
   if (absl::IsUnavailable(change.status()) &&

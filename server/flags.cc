@@ -28,8 +28,8 @@ std::string DefaultStore() {
   return home != nullptr && home[0] != '\0' ? absl::StrCat(home, "/.local/share/telesym") : "";
 }
 
-void AddSize(CLI::App& app, const char* name, uint64_t& value, const char* help) {
-  app.add_option(name, value, help)
+CLI::Option* AddSize(CLI::App& app, const char* name, uint64_t& value, const char* help) {
+  return app.add_option(name, value, help)
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
       ->type_name("SIZE")
       ->default_str(absl::StrCat(value >> 30, "GiB"));
@@ -95,6 +95,48 @@ void AddServing(CLI::App& app, Flags& flags) {
   app.add_option("--log-format", flags.log_format, "How to write the log")
       ->type_name("FORMAT")
       ->transform(CLI::IsMember({"text", "json"}, CLI::ignore_case));
+}
+
+void AddLimits(CLI::App& app, Limits& limits) {
+  const auto add_count = [&app](const char* name, uint64_t& value, const char* help) {
+    app.add_option(name, value, help)
+        ->type_name("N")
+        ->check(CLI::Range(1, 1'000'000'000).description(""));
+  };
+  add_count("--max-calls", limits.calls,
+            "How many calls may be under way, uploads and streams apart");
+  add_count("--max-uploads", limits.uploads, "How many uploads may be under way");
+  add_count("--max-streams", limits.streams, "How many two-way streams may be open");
+  add_count("--max-connections", limits.connections, "How many gRPC connections may be open");
+  add_count("--max-queued-loads", limits.queued_loads,
+            "How many builds may wait to be read or converted");
+  // The largest message must fit, beside gRPC's buffers for it.
+  AddSize(app, "--max-message-memory", limits.message_memory,
+          "The most bytes of requests and replies to hold")
+      ->check([](const std::string& text) {
+        uint64_t size = 0;
+        const bool fits = absl::SimpleAtoi(text, &size) && size >= 128 << 20 && size >> 50 == 0;
+        return fits ? "" : "expected at least 128MiB, and under 1PiB";
+      });
+  const auto set_rates = [&limits](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) {
+      const size_t equals = text.find('=');
+      const absl::StatusOr<std::string> tenant =
+          equals == text.npos ? std::string() : ParseTenant(text.substr(0, equals));
+      if (!tenant.ok() || !absl::SimpleAtoi(text.substr(equals + 1), &limits.rates[*tenant])) {
+        throw CLI::ValidationError("--max-rate", "expected a number, as in 500 or TENANT=500");
+      }
+    }
+  };
+  app.add_option_function<std::vector<std::string>>(
+         "--max-rate", set_rates,
+         "The most requests a second for each tenant, or for one; 0 for no limit; repeatable")
+      ->type_name("[TENANT=]N")
+      ->delimiter(',');
+  AddDuration(app, "--stall-timeout", limits.stall_timeout,
+              "How long a client may take over a message, or a MiB of a file; 0 for no limit");
+  AddDuration(app, "--idle-timeout", limits.idle_timeout,
+              "How long a gRPC stream or connection may go unused; 0 for no limit");
 }
 
 void AddHttp(CLI::App& app, http::Options& http) {
@@ -267,6 +309,7 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
                  config != nullptr && *config != '\0')
       ->type_name("FILE");
   AddServing(app, flags);
+  AddLimits(app, flags.limits);
   AddHttp(app, flags.http);
   AddStorage(app, flags);
   AddWorkers(app, flags.workers);

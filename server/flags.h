@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "server/access/caller.h"
+#include "server/access/limits.h"
 #include "server/cache/libraries.h"
 #include "server/housekeeping/options.h"
 #include "server/http/options.h"
@@ -21,6 +22,7 @@ struct Flags {
   std::string log_level = "info";
   std::string log_format = "text";
   absl::Duration drain_timeout = absl::Seconds(30);
+  Limits limits;
   Libraries::Options libraries;
   WorkerPool::Options workers;
   http::Options http;

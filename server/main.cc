@@ -60,13 +60,14 @@ absl::StatusOr<ListenAddress> CheckedAddress(const std::string& text, const Flag
   return address;
 }
 
-void WaitForStop(const sigset_t& signals, Tokens* tokens) {
+void WaitForStop(const sigset_t& signals, Tokens* tokens, Admission& admission) {
   for (int received = 0; sigwait(&signals, &received) == 0 && received == SIGHUP;) {
     if (tokens == nullptr) {
       spdlog::warn("there is no --tokens file to read again");
     } else if (const absl::Status status = tokens->Reload(); !status.ok()) {
       spdlog::error("the earlier tokens stand: {}", Printable(status.message()));
     } else {
+      admission.SetShared(tokens->HasSeveralTenants());
       spdlog::info("read {} tokens", tokens->size());
     }
   }
@@ -95,9 +96,12 @@ absl::Status Serve(Flags flags) {
   ASSIGN_OR_RETURN(const ListenAddress address, CheckedAddress(flags.listen, flags));
   ASSIGN_OR_RETURN(const Tls tls,
                    Tls::Read(flags.tls_certificate, flags.tls_key, flags.tls_client_ca));
+  Admission admission(flags.limits);
+  Watchdog watchdog(flags.limits);
   std::unique_ptr<Tokens> tokens;
   if (!flags.tokens.empty()) {
     ASSIGN_OR_RETURN(tokens, Tokens::Load(flags.tokens));
+    admission.SetShared(tokens->HasSeveralTenants());
   }
 
   ASSIGN_OR_RETURN(std::unique_ptr<ObjectStore> store, OpenStore(flags.store));
@@ -113,20 +117,21 @@ absl::Status Serve(Flags flags) {
   // After all else that sets hooks. Its threads use the libraries, so it is destroyed before them.
   ASSIGN_OR_RETURN(const std::unique_ptr<Upstream> upstream,
                    Upstream::Start(libraries, workers, flags.upstream));
-  const Gateway gateway(libraries, tokens.get());
+  const Gateway gateway(libraries, tokens.get(), admission);
   std::unique_ptr<http::Server> web;
   if (!flags.http.listen.empty()) {
     ASSIGN_OR_RETURN(const ListenAddress where, CheckedAddress(flags.http.listen, flags));
-    ASSIGN_OR_RETURN(web, http::Server::Start(http::AllRoutes(gateway, libraries),
-                                              gateway.needs_tokens(), where, tls, flags.http));
+    ASSIGN_OR_RETURN(
+        web, http::Server::Start(http::AllRoutes(gateway, libraries), gateway.needs_tokens(), where,
+                                 tls, flags.http, watchdog));
     spdlog::info("serving HTTP on {}", web->address());
   }
   ASSIGN_OR_RETURN(const std::unique_ptr<GrpcServer> server,
-                   GrpcServer::Start(gateway, address, tls));
+                   GrpcServer::Start(gateway, watchdog, address, tls));
   spdlog::info("telesymd {} has its store in {}", kVersion, Printable(flags.store.location));
   spdlog::info("listening on {}", server->address());
 
-  WaitForStop(signals, tokens.get());
+  WaitForStop(signals, tokens.get(), admission);
   const absl::Time deadline = absl::Now() + flags.drain_timeout;
   if (web) web->BeginDrain();
   spdlog::info("draining");

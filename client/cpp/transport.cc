@@ -141,6 +141,12 @@ class GrpcTransport final : public Transport {
     }
     const bool connected = Connected();
     const std::string cause = status.error_message();
+    // gRPC's own way to shed a call, when the requests that it is receiving fill its memory.
+    if (status.error_code() == grpc::StatusCode::RESOURCE_EXHAUSTED &&
+        (cause == "Buffers full" || cause.starts_with("Received RST_STREAM"))) {
+      return absl::UnavailableError(
+          absl::StrCat("the daemon at ", address_, " is receiving too much at once"));
+    }
     switch (CutOff(status) ? grpc::StatusCode::UNAVAILABLE : status.error_code()) {
       case grpc::StatusCode::DEADLINE_EXCEEDED:
         return absl::DeadlineExceededError(absl::StrCat(
@@ -187,8 +193,9 @@ class GrpcTransport final : public Transport {
     // A daemon hangs up without a word on a client that it will not talk to. So does one that is
     // stopping, which is the likelier cause once it has answered.
     absl::string_view advice = "start telesymd, or correct the address";
-    if (!reached_ && (says("Socket closed") || says("reset by peer") || says("Broken pipe") ||
-                      says("andshake"))) {
+    const bool hung_up = !reached_ && (says("Socket closed") || says("reset by peer") ||
+                                       says("Broken pipe") || says("andshake"));
+    if (hung_up) {
       if (!credentials_.tls) {
         advice = "if it serves TLS, add --tls or --tls-ca";
       } else if (credentials_.tls->certificate_file.empty()) {
@@ -200,7 +207,8 @@ class GrpcTransport final : public Transport {
       }
     }
     return absl::UnavailableError(
-        absl::StrCat("cannot reach ", daemon, " (", LastClause(cause), "); ", advice));
+        absl::StrCat("cannot reach ", daemon, " (", LastClause(cause), "); ", advice,
+                     hung_up ? "; or it has reached its --max-connections" : ""));
   }
 
   bool Connected() {

@@ -48,6 +48,12 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations: {summary: Files keep waiting for a worker. Raise --workers.}
+      # A tenant's rate and the timeouts are left out: those are the clients' doing.
+      - alert: TelesymShedding
+        expr: rate(telesym_limit_refusals_total{limit!~"max-rate|.*-timeout"}[5m]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: Work keeps being refused. Raise that limit or add replicas.}
       - alert: TelesymCacheTooSmall
         expr: |
           rate(telesym_cache_evictions_total[10m])

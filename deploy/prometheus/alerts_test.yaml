@@ -100,6 +100,20 @@ tests:
           - exp_labels: {severity: warning, instance: bad}
             exp_annotations: {summary: Files keep waiting for a worker. Raise --workers.}
 
+  - name: TelesymShedding
+    interval: 1m
+    input_series:
+      - {series: 'telesym_limit_refusals_total{instance="bad", limit="max-calls"}', values: 0+5x60}
+      - {series: 'telesym_limit_refusals_total{instance="good", limit="max-calls"}', values: 0 9x59}
+      - {series: 'telesym_limit_refusals_total{instance="good", limit="max-rate"}', values: 0+5x60}
+    alert_rule_test:
+      - {alertname: TelesymShedding, eval_time: 14m}
+      - alertname: TelesymShedding
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: bad, limit: max-calls}
+            exp_annotations: {summary: Work keeps being refused. Raise that limit or add replicas.}
+
   - name: TelesymCacheTooSmall
     interval: 1m
     input_series:

@@ -4,6 +4,7 @@
 #include <openssl/rand.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <vector>
 
@@ -116,6 +117,13 @@ absl::StatusOr<Caller> Tokens::Authenticate(absl::string_view authorization) con
 size_t Tokens::size() const {
   const std::lock_guard lock(mutex_);
   return by_hash_.size();
+}
+
+bool Tokens::HasSeveralTenants() const {
+  const std::lock_guard lock(mutex_);
+  return std::any_of(by_hash_.begin(), by_hash_.end(), [&](const auto& entry) {
+    return entry.second.tenant != by_hash_.begin()->second.tenant;
+  });
 }
 
 absl::StatusOr<std::string> AddToken(const std::string& path, const Caller& caller) {

@@ -21,6 +21,7 @@ class Tokens {
   // Takes an Authorization header's value. Fails with UNAUTHENTICATED.
   absl::StatusOr<Caller> Authenticate(absl::string_view authorization) const;
   size_t size() const;
+  bool HasSeveralTenants() const;
 
  private:
   explicit Tokens(std::string path) : path_(std::move(path)) {}

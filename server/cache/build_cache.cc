@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
+#include "server/access/admission.h"
 #include "server/metrics/metrics.h"
 
 namespace telesym {
@@ -34,11 +35,18 @@ BuildCache::Ticket BuildCache::Get(std::string key, Load load) {
     if (!entry.build || age >= kStaleAfter) ticket.load = entry.result;
   }
   metrics::CountCacheLookup(/*hit=*/ticket.build != nullptr);
-  if (promise) {
-    load([this, key = std::move(key), promise, now](const BuildOrError& result) {
-      Finish(key, *promise, now, result);
-    });
+  if (!promise) return ticket;
+  // The checks of open builds are bounded by the cache, and refusing one would pass for a check.
+  const absl::StatusOr<std::shared_ptr<Hold>> place =
+      ticket.build ? std::shared_ptr<Hold>() : QueueLoad();
+  if (!place.ok()) {
+    Finish(key, *promise, now, place.status());
+    return ticket;
   }
+  load([this, key = std::move(key), promise, now, place = *place](const BuildOrError& result) {
+    if (place) place->Resize(0).IgnoreError();
+    Finish(key, *promise, now, result);
+  });
   return ticket;
 }
 

@@ -1,12 +1,13 @@
-// A fixed set of threads that run tasks in the order they came.
+// A fixed set of threads that run tasks: each tenant's in order, and the tenants' by turns.
 #pragma once
 
 #include <condition_variable>
-#include <deque>
 #include <functional>
 #include <mutex>
 #include <thread>
 #include <vector>
+
+#include "server/access/admission.h"
 
 namespace telesym {
 
@@ -22,9 +23,10 @@ class Executor {
     for (std::jthread& thread : threads_) thread.request_stop();
   }
 
+  // The task works for the same account as this thread.
   void Run(std::function<void()> task) {
     const std::lock_guard lock(mutex_);
-    tasks_.push_back(std::move(task));
+    tasks_.Push(Account::Current(), std::move(task));
     added_.notify_one();
   }
 
@@ -34,16 +36,16 @@ class Executor {
       std::unique_lock lock(mutex_);
       added_.wait(lock, stop, [&] { return !tasks_.empty(); });
       if (stop.stop_requested()) return;
-      const std::function<void()> task = std::move(tasks_.front());
-      tasks_.pop_front();
+      const auto [account, task] = tasks_.Pop();
       lock.unlock();
+      const Account::Scope scope(account);
       task();
     }
   }
 
   std::mutex mutex_;
   std::condition_variable_any added_;
-  std::deque<std::function<void()>> tasks_;
+  FairQueue<std::function<void()>> tasks_;
   std::vector<std::jthread> threads_;
 };
 

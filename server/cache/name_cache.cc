@@ -1,5 +1,7 @@
 #include "server/cache/name_cache.h"
 
+#include "server/access/admission.h"
+
 namespace telesym {
 
 NameCache::Ticket NameCache::Get(const std::string& name) {
@@ -18,11 +20,16 @@ NameCache::Ticket NameCache::Get(const std::string& name) {
     ticket.known = entry.known;
     if (!entry.known || age >= BuildCache::kStaleAfter) ticket.load = entry.load;
   }
-  if (promise) {
-    load_(name, [this, name, promise, now](absl::StatusOr<NamedBuilds> loaded) {
-      Finish(name, *promise, now, std::move(loaded));
-    });
+  if (!promise) return ticket;
+  const absl::StatusOr<std::shared_ptr<Hold>> place = QueueLoad();
+  if (!place.ok()) {
+    Finish(name, *promise, now, place.status());
+    return ticket;
   }
+  load_(name, [this, name, promise, now, place = *place](absl::StatusOr<NamedBuilds> loaded) {
+    if (place) place->Resize(0).IgnoreError();
+    Finish(name, *promise, now, std::move(loaded));
+  });
   return ticket;
 }
 

@@ -11,11 +11,8 @@
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
 #include "google/protobuf/util/json_util.h"
-#include "proto/method.h"
 #include "re2/re2.h"
 #include "server/http/handlers.h"
-#include "server/metrics/metrics.h"
-#include "server/rpc/scopes.h"
 #include "telesym/v1/artifacts.pb.h"
 #include "telesym/v1/crash.pb.h"
 #include "telesym/v1/profile.pb.h"
@@ -31,7 +28,7 @@ constexpr uint64_t kMaxReportSize = 16 << 20;
 constexpr uint64_t kUploadStep = 1 << 20;
 
 // A call's two directions, as functions. `read` gives false at the end.
-class Relay final : public Messages {
+class Relay final : public CarriedMessages {
  public:
   using Reader = absl::FunctionRef<absl::StatusOr<bool>(Message&)>;
   using Writer = absl::FunctionRef<absl::Status(const Message&)>;
@@ -40,30 +37,26 @@ class Relay final : public Messages {
 
   bool Read(MessageLite& request) override {
     const absl::StatusOr<bool> more = read_(dynamic_cast<Message&>(request));
-    fault_.Update(more.status());
-    return more.value_or(false);
+    return Check(more.status()) && *more;
   }
   bool Write(const MessageLite& response) override {
-    fault_.Update(write_(dynamic_cast<const Message&>(response)));
-    return fault_.ok();
+    return Check(write_(dynamic_cast<const Message&>(response)));
   }
-
-  const absl::Status& fault() const { return fault_; }
 
  private:
   const Reader read_;
   const Writer write_;
-  absl::Status fault_;
 };
 
 // One method, as one request reaches it.
 struct Endpoint {
   absl::Status Stream(Relay::Reader read, Relay::Writer write) const {
+    if (!request.permit) return absl::InternalError("the request was not admitted");
     Relay relay(read, write);
-    const absl::Status status =
-        gateway.Serve(method, request.Header("authorization"),
-                      {.cancelled = request.cancelled, .client = request.client}, relay);
-    return relay.fault().ok() ? status : relay.fault();
+    return gateway.Serve(
+        entry, request.Header("authorization"), *request.permit,
+        {.cancelled = request.cancelled, .client = request.client, .caller = request.caller},
+        relay);
   }
 
   // For a method with one request, which this takes the contents of.
@@ -76,7 +69,7 @@ struct Endpoint {
   }
 
   const Gateway& gateway;
-  const Method& method;
+  const Gateway::Entry& entry;
   Request& request;
 };
 
@@ -259,6 +252,13 @@ absl::StatusOr<Response> Upload(const Endpoint& endpoint) {
 
 }  // namespace
 
+absl::Status Enter(absl::StatusOr<Gateway::Admitted> admitted, Request& request) {
+  RETURN_IF_ERROR(admitted.status());
+  request.caller = std::move(admitted->caller);
+  request.permit = std::move(admitted->permit);
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Response> JsonResponse(const Message& message) {
   if (message.ByteSizeLong() > kMaxMessageSize) return ReplyTooLarge();
   protobuf::util::JsonPrintOptions options;
@@ -271,26 +271,23 @@ absl::StatusOr<Response> JsonResponse(const Message& message) {
 }
 
 void AddApiRoutes(const Gateway& gateway, Libraries& libraries, std::vector<Route>& routes) {
-  for (const Method& method : AllMethods()) {
-    const protobuf::MethodDescriptor& descriptor = *MethodTaking(*method.request());
+  for (const Gateway::Entry& entry : gateway.entries()) {
+    const protobuf::MethodDescriptor& descriptor = entry.descriptor;
     const std::string& name = descriptor.name();
-    const Scopes scopes = ScopesOf(descriptor);
     const bool is_upload = name == "Upload";
-    const auto admit = [&, scopes, is_upload](Request& request) -> absl::Status {
-      absl::StatusOr<Caller> caller = gateway.Admit(request.Header("authorization"), scopes);
-      if (!caller.ok()) metrics::CountCall(name, caller.status().code(), 0);
-      ASSIGN_OR_RETURN(request.caller, std::move(caller));
+    const auto admit = [&, is_upload](Request& request) -> absl::Status {
+      RETURN_IF_ERROR(Enter(gateway.Admit(entry, request.Header("authorization")), request));
       return is_upload ? PrepareUpload(libraries, request) : absl::OkStatus();
     };
     const auto add = [&](const char* verb, std::string pattern, uint64_t max_body_size,
                          absl::StatusOr<Response> (*serve)(const Endpoint&)) {
       routes.push_back({.verb = verb,
                         .pattern = std::move(pattern),
-                        .scopes = scopes,
+                        .scopes = entry.scopes,
                         .max_body_size = max_body_size,
                         .admit = admit,
-                        .serve = [&gateway, &method, serve](Request& request) {
-                          return serve({gateway, method, request});
+                        .serve = [&gateway, &entry, serve](Request& request) {
+                          return serve({gateway, entry, request});
                         }});
     };
     if (!descriptor.client_streaming() && !descriptor.server_streaming()) {

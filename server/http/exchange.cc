@@ -9,8 +9,6 @@
 namespace telesym::http {
 namespace {
 
-// Of all bodies together.
-constexpr uint64_t kMaxBytesInMemory = 1 << 30;
 // Closing a connection on unread bytes resets it, and the client may never see why it was refused.
 // So this much of a refused body is read.
 constexpr uint64_t kMaxDiscarded = 32 << 20;
@@ -45,7 +43,6 @@ Exchange::Exchange(Site& site, absl::string_view verb, absl::string_view path, R
 }
 
 Exchange::~Exchange() {
-  site_.bytes_in_memory_ -= charged_;
   if (entered_) site_.Leave();
 }
 
@@ -98,7 +95,10 @@ bool Exchange::WantsBody() const {
 
 bool Exchange::Append(absl::string_view bytes) {
   if (!refusal_) refusal_ = Keep(bytes);
-  if (refusal_) discarded_ += bytes.size();
+  if (!refusal_) return true;
+  std::string().swap(request_.body);
+  request_.permit.reset();
+  discarded_ += bytes.size();
   return discarded_ <= kMaxDiscarded;
 }
 
@@ -111,19 +111,27 @@ std::optional<Response> Exchange::Keep(absl::string_view bytes) {
     if (!written.ok()) return ErrorResponse(absl::UnavailableError(written.message()));
     return std::nullopt;
   }
-  charged_ += bytes.size();
-  site_.bytes_in_memory_ += bytes.size();
-  if (site_.bytes_in_memory_ > kMaxBytesInMemory) {
-    return ErrorResponse(
-        absl::UnavailableError("too many large requests are under way; ask again"));
-  }
+  // A route that takes a body has a permit.
+  const absl::Status room =
+      request_.permit ? request_.permit->HoldMessage(request_.body_size) : absl::OkStatus();
+  if (!room.ok()) return ErrorResponse(room);
   request_.body.append(bytes.data(), bytes.size());
   return std::nullopt;
 }
 
+absl::StatusOr<Response> Exchange::Serve() {
+  if (!request_.permit) return route_->serve(request_);
+  Permit& permit = *request_.permit;
+  const Account::Scope scope(&permit.account());
+  absl::StatusOr<Response> response = route_->serve(request_);
+  std::string().swap(request_.body);
+  RETURN_IF_ERROR(permit.HoldMessage(response.ok() ? response->body.size() : 0));
+  return response;
+}
+
 Response Exchange::Answer() {
   if (hash_) request_.file_sha256 = absl::BytesToHexString(hash_->Finish());
-  absl::StatusOr<Response> answer = refusal_ ? *std::move(refusal_) : route_->serve(request_);
+  absl::StatusOr<Response> answer = refusal_ ? *std::move(refusal_) : Serve();
   Response response = answer.ok() ? *std::move(answer) : ErrorResponse(answer.status());
   metrics::CountHttpRequest(route_ != nullptr ? route_->pattern.c_str() : "other", response.status);
   return response;

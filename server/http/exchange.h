@@ -1,7 +1,6 @@
 // One request on its way from headers to a response: routing, admission and the limits on its body.
 #pragma once
 
-#include <atomic>
 #include <condition_variable>
 #include <mutex>
 #include <optional>
@@ -34,7 +33,6 @@ class Site {
 
   const std::vector<Route> routes_;
   const std::optional<std::string> local_host_;
-  std::atomic<uint64_t> bytes_in_memory_ = 0;
 
   std::mutex mutex_;
   std::condition_variable idle_;
@@ -61,6 +59,7 @@ class Exchange {
  private:
   std::optional<Response> Begin(absl::string_view verb, absl::string_view path);
   std::optional<Response> Keep(absl::string_view bytes);
+  absl::StatusOr<Response> Serve();
   Response TooLarge() const;
 
   Site& site_;
@@ -68,7 +67,6 @@ class Exchange {
   const Route* route_ = nullptr;
   bool entered_ = false;
   uint64_t announced_size_ = 0;
-  uint64_t charged_ = 0;
   uint64_t discarded_ = 0;
   std::optional<Sha256> hash_;
   std::optional<Response> refusal_;

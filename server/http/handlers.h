@@ -11,6 +11,9 @@ namespace telesym::http {
 // Every unary method as JSON, and the plain routes to others.
 void AddApiRoutes(const Gateway& gateway, Libraries& libraries, std::vector<Route>& routes);
 
+// Gives the request its caller and its permit, or passes on the refusal.
+absl::Status Enter(absl::StatusOr<Gateway::Admitted> admitted, Request& request);
+
 // With the field names of the .proto file.
 absl::StatusOr<Response> JsonResponse(const google::protobuf::Message& message);
 

@@ -56,6 +56,8 @@ Response ErrorResponse(const absl::Status& error, int status) {
   Response response = {.type = kJson,
                        .body = body.dump() + "\n",
                        .status = status != 0 ? status : HttpStatusOf(error.code())};
+  if (IsTenantsExcess(error)) response.status = 429;
+  if (absl::IsUnavailable(error)) response.headers.emplace_back("Retry-After", "1");
   if (absl::IsUnauthenticated(error)) response.headers.emplace_back("WWW-Authenticate", "Bearer");
   return response;
 }

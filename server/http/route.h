@@ -11,6 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/base/file.h"
+#include "server/access/admission.h"
 #include "server/access/caller.h"
 
 namespace telesym::http {
@@ -32,8 +33,9 @@ struct Request {
   std::function<std::string()> client;
   std::function<bool()> cancelled;
 
-  // The route's `admit` sets these two. With a file, the body goes there and not into memory.
+  // The route's `admit` sets these three. With a file, the body goes there and not into memory.
   Caller caller;
+  std::optional<Permit> permit;
   std::optional<File> file;
 
   std::string body;

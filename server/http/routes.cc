@@ -1,6 +1,5 @@
 #include "server/http/routes.h"
 
-#include "core/base/status_macros.h"
 #include "server/http/handlers.h"
 #include "server/metrics/metrics.h"
 #include "server/web/assets.h"
@@ -15,11 +14,12 @@ Route Fixed(std::string path, Route::Kind kind, const char* type, std::string bo
           .serve = [type, body = std::move(body)](Request&) { return Response{type, body}; }};
 }
 
-Route Metrics(const Libraries& libraries) {
+Route Metrics(const Libraries& libraries, Admission& admission) {
   return {.verb = "GET",
           .pattern = "/metrics",
           .kind = Route::Kind::kProbe,
-          .serve = [&libraries](Request&) {
+          .serve = [&libraries, &admission](Request&) {
+            admission.Publish();
             metrics::SetCacheBytes(libraries.cache().charged(), libraries.options().cache_size);
             return Response{"text/plain; version=0.0.4; charset=utf-8", metrics::Text()};
           }};
@@ -33,9 +33,8 @@ std::vector<Route> AllRoutes(const Gateway& gateway, Libraries& libraries) {
 
   const auto add = [&](const char* pattern, Scopes scopes,
                        absl::StatusOr<Response> (*serve)(Libraries&, const Request&)) {
-    const auto admit = [&gateway, scopes](Request& request) -> absl::Status {
-      ASSIGN_OR_RETURN(request.caller, gateway.Admit(request.Header("authorization"), scopes));
-      return absl::OkStatus();
+    const auto admit = [&gateway, scopes](Request& request) {
+      return Enter(gateway.Admit(scopes, request.Header("authorization")), request);
     };
     routes.push_back(
         {.verb = "GET",
@@ -54,7 +53,7 @@ std::vector<Route> AllRoutes(const Gateway& gateway, Libraries& libraries) {
   // It is refused just when work is. The store has no say: an outage would take every replica out
   // at once, with the builds that they have cached.
   routes.push_back(Fixed("/readyz", Route::Kind::kWork, kText, "ready\n"));
-  routes.push_back(Metrics(libraries));
+  routes.push_back(Metrics(libraries, gateway.admission()));
   for (const web::Asset& asset : web::Assets()) {
     routes.push_back(Fixed(asset.path, Route::Kind::kPage, asset.type, asset.text));
   }

@@ -10,11 +10,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
+#include <atomic>
 
 #include "absl/strings/ascii.h"
 #include "core/base/status_macros.h"
 #include "server/http/exchange.h"
+#include "server/metrics/metrics.h"
 
 namespace telesym::http {
 namespace {
@@ -35,34 +36,6 @@ constexpr std::array<std::pair<const char*, const char*>, 5> kSafetyHeaders = {{
     {"Cache-Control", "no-store"},
 }};
 
-socklen_t SizeOf(const sockaddr& address) {
-  return address.sa_family == AF_INET6 ? sizeof(sockaddr_in6) : sizeof(sockaddr_in);
-}
-
-in_port_t& PortOf(sockaddr_storage& address) {
-  return address.ss_family == AF_INET6 ? reinterpret_cast<sockaddr_in6&>(address).sin6_port
-                                       : reinterpret_cast<sockaddr_in&>(address).sin_port;
-}
-
-// A `port` of 0 becomes the one that was given. NOT_FOUND if the machine has no such address.
-absl::StatusOr<File> Bind(sockaddr_storage address, int& port) {
-  PortOf(address) = htons(port);
-  auto* generic = reinterpret_cast<sockaddr*>(&address);
-  socklen_t size = SizeOf(*generic);
-  File listener(socket(address.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  const int on = 1;
-  if (listener.fd() < 0 ||
-      setsockopt(listener.fd(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) != 0 ||
-      bind(listener.fd(), generic, size) != 0 || listen(listener.fd(), SOMAXCONN) != 0 ||
-      getsockname(listener.fd(), generic, &size) != 0) {
-    const bool absent = errno == EADDRNOTAVAIL || errno == EAFNOSUPPORT;
-    return absl::Status(absent ? absl::StatusCode::kNotFound : absl::StatusCode::kUnavailable,
-                        std::strerror(errno));
-  }
-  port = ntohs(PortOf(address));
-  return listener;
-}
-
 // As gRPC spells it.
 std::string ClientOf(MHD_Connection* connection) {
   const sockaddr* address =
@@ -81,15 +54,22 @@ gnutls_session_t SessionOf(MHD_Connection* connection) {
 }
 
 // Given an authority, libmicrohttpd only asks for a certificate: it takes any, or none.
-void RequireCertificate(void* /*unused*/, MHD_Connection* connection, void** /*context*/,
-                        MHD_ConnectionNotificationCode event) {
-  if (event != MHD_CONNECTION_NOTIFY_STARTED) return;
+void RequireCertificate(MHD_Connection* connection) {
   // The session keeps a pointer to it.
   static gnutls_typed_vdata_st purpose = {
       GNUTLS_DT_KEY_PURPOSE_OID,
       reinterpret_cast<unsigned char*>(const_cast<char*>(GNUTLS_KP_TLS_WWW_CLIENT)), 0};
   gnutls_certificate_server_set_request(SessionOf(connection), GNUTLS_CERT_REQUIRE);
   gnutls_session_set_verify_cert2(SessionOf(connection), &purpose, 1, 0);
+}
+
+int SocketOf(MHD_Connection* connection) {
+  return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+Watch& WatchOf(MHD_Connection* connection) {
+  return *static_cast<Watch*>(
+      MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context);
 }
 
 Pairs ValuesOf(MHD_Connection* connection, MHD_ValueKind kind) {
@@ -110,11 +90,10 @@ Request RequestOf(MHD_Connection* connection) {
   request.query = ValuesOf(connection, MHD_GET_ARGUMENT_KIND);
   request.client = [connection] { return ClientOf(connection); };
   // Stopping the server shuts its sockets down, so this sees that too.
-  request.cancelled =
-      [fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd] {
-        pollfd closed = {fd, POLLRDHUP, 0};
-        return poll(&closed, 1, 0) > 0;
-      };
+  request.cancelled = [fd = SocketOf(connection)] {
+    pollfd closed = {fd, POLLRDHUP, 0};
+    return poll(&closed, 1, 0) > 0;
+  };
   return request;
 }
 
@@ -134,6 +113,8 @@ MHD_Result Send(MHD_Connection* connection, Response response) {
   const std::unique_ptr<MHD_Response, void (*)(MHD_Response*)> out(BodyOf(response),
                                                                    MHD_destroy_response);
   if (!out) return MHD_NO;
+  const uint64_t size = response.file ? response.file->Size().value_or(0) : response.body.size();
+  WatchOf(connection).Await(1 + size / Watchdog::kStep);
   MHD_add_response_header(out.get(), "Content-Type", response.type);
   for (const auto& [name, value] : kSafetyHeaders) MHD_add_response_header(out.get(), name, value);
   for (const auto& [name, value] : response.headers) {
@@ -144,28 +125,19 @@ MHD_Result Send(MHD_Connection* connection, Response response) {
 
 class MhdServer final : public Server {
  public:
-  MhdServer(std::vector<Route> routes, std::optional<std::string> local_host, Tls tls)
-      : site_(std::move(routes), std::move(local_host)), tls_(std::move(tls)) {}
+  MhdServer(std::vector<Route> routes, std::optional<std::string> local_host, Tls tls,
+            Options options, Watchdog& watchdog)
+      : site_(std::move(routes), std::move(local_host)),
+        tls_(std::move(tls)),
+        options_(std::move(options)),
+        watchdog_(watchdog) {}
 
-  // A name such as localhost may have several addresses, and the machine only some of them.
-  absl::Status Listen(const ListenAddress& where, const Options& options) {
-    int port = where.port;
-    absl::Status absent;
-    for (auto next = where.resolved.begin(); next != where.resolved.end(); ++next) {
-      const auto same = [&](const sockaddr_storage& earlier) {
-        return std::memcmp(&earlier, &*next, SizeOf(reinterpret_cast<const sockaddr&>(*next))) == 0;
-      };
-      if (std::any_of(where.resolved.begin(), next, same)) continue;
-      const absl::StatusOr<File> listener = Bind(*next, port);
-      if (absl::IsNotFound(listener.status())) {
-        absent = listener.status();
-        continue;
-      }
-      RETURN_IF_ERROR(listener.status());
-      RETURN_IF_ERROR(Accept(*listener, options));
-    }
-    address_ = where.WithPort(port);
-    return daemons_.empty() ? absent : absl::OkStatus();
+  absl::Status Listen(const ListenAddress& where) {
+    ASSIGN_OR_RETURN(const Listeners listeners, where.Listen());
+    address_ = listeners.address;
+    capacity_ = options_.max_connections * listeners.sockets.size();
+    for (const File& listener : listeners.sockets) RETURN_IF_ERROR(Accept(listener));
+    return absl::OkStatus();
   }
 
   std::string address() const override { return address_; }
@@ -173,17 +145,18 @@ class MhdServer final : public Server {
   void FinishDrain(absl::Time deadline) override { site_.AwaitIdle(deadline); }
 
  private:
-  absl::Status Accept(const File& listener, const Options& options) {
+  absl::Status Accept(const File& listener) {
     unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
     const int64_t idle_seconds = absl::ToInt64Seconds(
-        absl::Ceil(std::min(options.idle_timeout, absl::Hours(24)), absl::Seconds(1)));
+        absl::Ceil(std::min(options_.idle_timeout, absl::Hours(24)), absl::Seconds(1)));
     std::vector<MHD_OptionItem> items = {
         // The daemon closes its descriptor.
         {MHD_OPTION_LISTEN_SOCKET, fcntl(listener.fd(), F_DUPFD_CLOEXEC, 0), nullptr},
-        {MHD_OPTION_CONNECTION_LIMIT, options.max_connections, nullptr},
+        {MHD_OPTION_CONNECTION_LIMIT, options_.max_connections, nullptr},
         {MHD_OPTION_CONNECTION_TIMEOUT, idle_seconds, nullptr},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, kConnectionMemory, nullptr},
-        {MHD_OPTION_NOTIFY_COMPLETED, reinterpret_cast<intptr_t>(&OnCompleted), nullptr},
+        {MHD_OPTION_NOTIFY_COMPLETED, reinterpret_cast<intptr_t>(&OnCompleted), this},
+        {MHD_OPTION_NOTIFY_CONNECTION, reinterpret_cast<intptr_t>(&OnConnection), this},
     };
     // With none, the library would choose an address of its own.
     if (items[0].value < 0) return ErrnoError("cannot keep the socket");
@@ -195,8 +168,6 @@ class MhdServer final : public Server {
     }
     if (!tls_.client_ca.empty()) {
       items.push_back({MHD_OPTION_HTTPS_MEM_TRUST, 0, tls_.client_ca.data()});
-      items.push_back(
-          {MHD_OPTION_NOTIFY_CONNECTION, reinterpret_cast<intptr_t>(&RequireCertificate), nullptr});
     }
     items.push_back({MHD_OPTION_END, 0, nullptr});
     MHD_Daemon* daemon = MHD_start_daemon(flags, 0, nullptr, nullptr, &OnRequest, this,
@@ -210,6 +181,28 @@ class MhdServer final : public Server {
     return absl::OkStatus();
   }
 
+  // The library ends a silent connection. This ends one whose headers come a byte now and then.
+  void AwaitHeaders(Watch& watch) const {
+    const absl::Duration idle = options_.idle_timeout;
+    watch.Await(1, idle == absl::ZeroDuration() ? absl::InfiniteDuration() : idle);
+  }
+
+  // The socket is still open at both events.
+  static void OnConnection(void* self, MHD_Connection* connection, void** context,
+                           MHD_ConnectionNotificationCode event) {
+    auto& server = *static_cast<MhdServer*>(self);
+    const bool started = event == MHD_CONNECTION_NOTIFY_STARTED;
+    metrics::SetLimitUse("http-max-connections", server.connections_ += started ? 1 : -1,
+                         server.capacity_);
+    if (!started) return delete static_cast<Watch*>(std::exchange(*context, nullptr));
+    if (!server.tls_.client_ca.empty()) RequireCertificate(connection);
+    auto* watch = new Watch(server.watchdog_, [fd = SocketOf(connection)](const absl::Status&) {
+      shutdown(fd, SHUT_RDWR);
+    });
+    *context = watch;
+    server.AwaitHeaders(*watch);
+  }
+
   // It is called for the headers, for each piece of the body, and at the body's end. A response can
   // be given only at the first or the last, and one at the first closes the connection.
   static MHD_Result OnRequest(void* self, MHD_Connection* connection, const char* path,
@@ -217,26 +210,37 @@ class MhdServer final : public Server {
                               size_t* size, void** context) {
     auto& server = *static_cast<MhdServer*>(self);
     auto* exchange = static_cast<Exchange*>(*context);
+    Watch& watch = WatchOf(connection);
     if (exchange == nullptr) {
+      watch.Restart();
       if (!server.tls_.client_ca.empty() &&
           gnutls_session_get_verify_cert_status(SessionOf(connection)) != 0) {
         return MHD_NO;
       }
       *context = exchange = new Exchange(server.site_, verb, path, RequestOf(connection));
-      if (exchange->WantsBody()) return MHD_YES;
-    } else if (*size != 0) {
-      return exchange->Append({piece, std::exchange(*size, 0)}) ? MHD_YES : MHD_NO;
+      if (!exchange->WantsBody()) return Send(connection, exchange->Answer());
+    } else {
+      const absl::string_view bytes(piece, std::exchange(*size, 0));
+      watch.GotPiece(bytes.size());
+      if (bytes.empty()) return Send(connection, exchange->Answer());
+      if (!exchange->Append(bytes)) return MHD_NO;
     }
-    return Send(connection, exchange->Answer());
+    watch.AwaitPiece();
+    return MHD_YES;
   }
 
-  static void OnCompleted(void* /*unused*/, MHD_Connection* /*connection*/, void** context,
+  static void OnCompleted(void* self, MHD_Connection* connection, void** context,
                           MHD_RequestTerminationCode /*how*/) {
+    static_cast<MhdServer*>(self)->AwaitHeaders(WatchOf(connection));
     delete static_cast<Exchange*>(std::exchange(*context, nullptr));
   }
 
   Site site_;
   Tls tls_;
+  const Options options_;
+  Watchdog& watchdog_;
+  uint64_t capacity_ = 0;
+  std::atomic<int> connections_ = 0;
   std::string address_;
   std::vector<std::unique_ptr<MHD_Daemon, void (*)(MHD_Daemon*)>> daemons_;
 };
@@ -245,13 +249,14 @@ class MhdServer final : public Server {
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(std::vector<Route> routes, bool needs_tokens,
                                                       const ListenAddress& address, const Tls& tls,
-                                                      const Options& options) {
+                                                      const Options& options, Watchdog& watchdog) {
   // Beyond loopback the daemon has names that it cannot know.
   const bool local = !needs_tokens && address.IsLoopback();
-  auto server = std::make_unique<MhdServer>(
-      std::move(routes), local ? std::optional(address.host) : std::nullopt, tls);
-  RETURN_IF_ERROR(About("cannot serve HTTP on " + address.WithPort(address.port),
-                        server->Listen(address, options)));
+  auto server = std::make_unique<MhdServer>(std::move(routes),
+                                            local ? std::optional(address.host) : std::nullopt, tls,
+                                            options, watchdog);
+  RETURN_IF_ERROR(
+      About("cannot serve HTTP on " + address.WithPort(address.port), server->Listen(address)));
   return server;
 }
 

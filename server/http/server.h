@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "server/access/address.h"
+#include "server/access/watchdog.h"
 #include "server/http/options.h"
 #include "server/http/route.h"
 
@@ -16,9 +17,10 @@ namespace telesym::http {
 class Server {
  public:
   // `needs_tokens` says that the routes ask for tokens, which no other site's page has.
+  // `watchdog` must outlive the server.
   static absl::StatusOr<std::unique_ptr<Server>> Start(std::vector<Route> routes, bool needs_tokens,
                                                        const ListenAddress& address, const Tls& tls,
-                                                       const Options& options);
+                                                       const Options& options, Watchdog& watchdog);
 
   virtual ~Server() = default;
 

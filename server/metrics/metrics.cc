@@ -72,6 +72,10 @@ struct Metrics {
   Metric<Histogram> call_seconds{all, "telesym_call_seconds", "The time of calls.", {"method"}};
   Metric<Gauge> in_flight{all, "telesym_calls_in_flight", "Calls under way."};
   Metric<Counter> http{all, "telesym_http_requests_total", "HTTP requests.", {"route", "status"}};
+  Metric<Counter> refusals{
+      all, "telesym_limit_refusals_total", "Work shed, and clients dropped.", {"limit"}};
+  Metric<Gauge> limit_used{all, "telesym_limit_used", "How much of a limit is in use.", {"limit"}};
+  Metric<Gauge> limit_capacity{all, "telesym_limit_capacity", "A limit's value.", {"limit"}};
   Metric<Counter> modules{all, "telesym_modules_total", "Modules looked up.", {"status"}};
   Metric<Counter> addresses{all, "telesym_addresses_total", "Addresses of modules looked up."};
   Metric<Counter> hits{all, "telesym_cache_hits_total", "Requests for an open build."};
@@ -118,9 +122,17 @@ absl::string_view OutcomeOf(absl::StatusCode code) {
 
 void AddCallsInFlight(int change) { The().in_flight->Increment(change); }
 
-void CountCall(absl::string_view method, absl::StatusCode code, double seconds) {
-  The().calls.With(method, absl::StatusCodeToString(code)).Increment();
-  The().call_seconds.With(method).Observe(seconds);
+CallMeter::CallMeter(std::string method)
+    : method_(std::move(method)),
+      succeeded_(&The().calls.With(method_, "OK")),
+      seconds_(&The().call_seconds.With(method_)) {}
+
+void CallMeter::Count(absl::StatusCode code, double seconds) const {
+  Counter& calls = code == absl::StatusCode::kOk
+                       ? *succeeded_
+                       : The().calls.With(method_, absl::StatusCodeToString(code));
+  calls.Increment();
+  seconds_->Observe(seconds);
 }
 
 void CountHttpRequest(absl::string_view route, int status) {
@@ -130,6 +142,15 @@ void CountHttpRequest(absl::string_view route, int status) {
 void CountModule(absl::string_view status, uint64_t addresses) {
   The().modules.With(status).Increment();
   The().addresses->Increment(static_cast<double>(addresses));
+}
+
+void CountRefusal(absl::string_view limit, int count) {
+  The().refusals.With(limit).Increment(count);
+}
+
+void SetLimitUse(absl::string_view limit, uint64_t used, uint64_t capacity) {
+  The().limit_used.With(limit).Set(static_cast<double>(used));
+  The().limit_capacity.With(limit).Set(static_cast<double>(capacity));
 }
 
 void CountCacheLookup(bool hit) { (hit ? The().hits : The().misses)->Increment(); }

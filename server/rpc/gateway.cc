@@ -1,12 +1,14 @@
 #include "server/rpc/gateway.h"
 
+#include <algorithm>
+#include <thread>
+
 #include "absl/container/flat_hash_map.h"
 #include "core/base/status_macros.h"
 #include "proto/method.h"
-#include "server/metrics/metrics.h"
-#include "server/rpc/scopes.h"
 
 namespace telesym {
+namespace {
 
 // A method that is not listed is for administrators.
 Scopes ScopesOf(const google::protobuf::MethodDescriptor& method) {
@@ -35,17 +37,29 @@ Scopes ScopesOf(const google::protobuf::MethodDescriptor& method) {
   return found == kScopes.end() ? Scopes{kAdminScope} : found->second;
 }
 
-namespace {
+Resource SlotsOf(const google::protobuf::MethodDescriptor& method) {
+  if (!method.client_streaming()) return Resource::kCalls;
+  return method.server_streaming() ? Resource::kStreams : Resource::kUploads;
+}
 
-// Checks the token again for each request, since a stream may last for ever.
-class GuardedMessages final : public Messages {
+}  // namespace
+
+// A stream may last for ever, so each request has its token checked again, and keeps to the rate.
+class Gateway::GuardedMessages final : public Messages {
  public:
-  GuardedMessages(Messages& messages, absl::FunctionRef<absl::Status()> check)
-      : messages_(messages), check_(check) {}
+  GuardedMessages(const Gateway& gateway, const Entry& entry, absl::string_view authorization,
+                  const Call& call, Messages& messages)
+      : gateway_(gateway),
+        entry_(entry),
+        authorization_(authorization),
+        call_(call),
+        messages_(messages) {}
 
   bool Read(google::protobuf::MessageLite& request) override {
     if (!messages_.Read(request)) return false;
-    status_.Update(check_());
+    // The first request was counted when the call was admitted.
+    if (entry_.slots == Resource::kStreams && std::exchange(begun_, true)) status_.Update(Pace());
+    if (gateway_.needs_tokens()) status_.Update(CheckToken());
     return status_.ok();
   }
   bool Write(const google::protobuf::MessageLite& response) override {
@@ -55,33 +69,42 @@ class GuardedMessages final : public Messages {
   const absl::Status& status() const { return status_; }
 
  private:
+  // It waits where a call would be refused, since ending a stream would lose its state.
+  absl::Status Pace() const {
+    while (true) {
+      const std::chrono::nanoseconds wait = Account::Current()->TryRequest();
+      if (wait.count() == 0) return absl::OkStatus();
+      if (call_.cancelled()) return absl::CancelledError("the call was cancelled");
+      std::this_thread::sleep_for(std::min(wait, absl::ToChronoNanoseconds(kCancellationInterval)));
+    }
+  }
+
+  absl::Status CheckToken() const {
+    ASSIGN_OR_RETURN(const Caller now, gateway_.Authorize(entry_.scopes, authorization_));
+    if (now.tenant == call_.caller.tenant && now.scopes == call_.caller.scopes)
+      return absl::OkStatus();
+    return absl::UnavailableError("the token's tenant or scopes have changed; call again");
+  }
+
+  const Gateway& gateway_;
+  const Entry& entry_;
+  const absl::string_view authorization_;
+  const Call& call_;
   Messages& messages_;
-  const absl::FunctionRef<absl::Status()> check_;
+  bool begun_ = false;
   absl::Status status_;
 };
 
-absl::Status AdmitAndRun(const Gateway& gateway, const Method& method,
-                         const google::protobuf::MethodDescriptor& descriptor,
-                         absl::string_view authorization, Call& call, Messages& messages) {
-  const Scopes scopes = ScopesOf(descriptor);
-  ASSIGN_OR_RETURN(call.caller, gateway.Admit(authorization, scopes));
-  Library& library = gateway.LibraryOf(call.caller);
-  if (!gateway.needs_tokens() || !descriptor.client_streaming())
-    return method.serve(library, call, messages);
-  const auto check = [&]() -> absl::Status {
-    ASSIGN_OR_RETURN(const Caller now, gateway.Admit(authorization, scopes));
-    if (now.tenant == call.caller.tenant && now.scopes == call.caller.scopes)
-      return absl::OkStatus();
-    return absl::UnavailableError("the token's tenant or scopes have changed; call again");
-  };
-  GuardedMessages guarded(messages, check);
-  const absl::Status status = method.serve(library, call, guarded);
-  return guarded.status().ok() ? status : guarded.status();
+Gateway::Gateway(Libraries& libraries, const Tokens* tokens, Admission& admission)
+    : libraries_(libraries), tokens_(tokens), admission_(admission) {
+  for (const Method& method : AllMethods()) {
+    const google::protobuf::MethodDescriptor& descriptor = *MethodTaking(*method.request());
+    entries_.push_back({method, descriptor, ScopesOf(descriptor), SlotsOf(descriptor),
+                        metrics::CallMeter(descriptor.name())});
+  }
 }
 
-}  // namespace
-
-absl::StatusOr<Caller> Gateway::Admit(absl::string_view authorization, Scopes scopes) const {
+absl::StatusOr<Caller> Gateway::Authorize(Scopes scopes, absl::string_view authorization) const {
   if (tokens_ == nullptr) return Caller();
   ASSIGN_OR_RETURN(Caller caller, tokens_->Authenticate(authorization));
   if (caller.May(scopes)) return caller;
@@ -90,14 +113,40 @@ absl::StatusOr<Caller> Gateway::Admit(absl::string_view authorization, Scopes sc
                    ScopeNames(caller.scopes)));
 }
 
-absl::Status Gateway::Serve(const Method& method, absl::string_view authorization, Call call,
-                            Messages& messages) const {
-  const google::protobuf::MethodDescriptor& descriptor = *MethodTaking(*method.request());
+absl::StatusOr<Gateway::Admitted> Gateway::FindRoom(Caller caller, Resource slots) const {
+  ASSIGN_OR_RETURN(Permit permit, admission_.Admit(caller.tenant, slots));
+  return Admitted{std::move(caller), std::move(permit)};
+}
+
+absl::StatusOr<Gateway::Admitted> Gateway::Admit(const Entry& entry,
+                                                 absl::string_view authorization) const {
+  absl::StatusOr<Caller> caller = Authorize(entry.scopes, authorization);
+  if (caller.ok()) return FindRoom(*std::move(caller), entry.slots);
+  entry.meter.Count(caller.status().code(), 0);
+  return caller.status();
+}
+
+absl::StatusOr<Gateway::Admitted> Gateway::Admit(Scopes scopes,
+                                                 absl::string_view authorization) const {
+  ASSIGN_OR_RETURN(Caller caller, Authorize(scopes, authorization));
+  return FindRoom(std::move(caller), Resource::kCalls);
+}
+
+absl::Status Gateway::Serve(const Entry& entry, absl::string_view authorization,
+                            const Permit& permit, const Call& call,
+                            CarriedMessages& messages) const {
   const metrics::Stopwatch watch;
+  const Account::Scope scope(&permit.account());
   metrics::AddCallsInFlight(1);
-  absl::Status status = AdmitAndRun(*this, method, descriptor, authorization, call, messages);
+  GuardedMessages guarded(*this, entry, authorization, call, messages);
+  absl::Status status = entry.method.serve(
+      libraries_.Of(call.caller.tenant), call,
+      entry.slots == Resource::kCalls ? static_cast<Messages&>(messages) : guarded);
+  if (!guarded.status().ok()) status = guarded.status();
+  // The handler took it for the end of the requests, or for a client that has gone.
+  if (!messages.fault().ok()) status = messages.fault();
   metrics::AddCallsInFlight(-1);
-  metrics::CountCall(descriptor.name(), status.code(), watch.Seconds());
+  entry.meter.Count(status.code(), watch.Seconds());
   return status;
 }
 

@@ -5,14 +5,17 @@
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
-#include <grpcpp/impl/codegen/proto_utils.h>
+#include <grpcpp/resource_quota.h>
 #include <grpcpp/support/method_handler.h>
-#include <grpcpp/support/sync_stream.h>
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <openssl/ssl.h>
 
 #include <atomic>
 #include <deque>
 #include <future>
-#include <mutex>
+#include <limits>
+#include <optional>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/synchronization/mutex.h"
@@ -20,7 +23,8 @@
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
 #include "proto/method.h"
-#include "server/rpc/method.h"
+#include "server/access/acceptor.h"
+#include "server/rpc/grpc_messages.h"
 #include "spdlog/spdlog.h"
 
 namespace telesym {
@@ -28,7 +32,11 @@ namespace {
 
 using grpc::ServerContext;
 
-constexpr char kDraining[] = "the server is shutting down";
+// gRPC keeps this many threads between calls. With its own 2, most calls of a busy daemon start
+// one.
+constexpr int kSpareThreads = 32;
+// Each holds a thread and needs no token.
+constexpr int kMaxReflectionCalls = 64;
 
 // The message travels in a header, percent-encoded, and clients refuse headers over 8 KiB.
 grpc::Status ToGrpc(const absl::Status& status) {
@@ -36,17 +44,35 @@ grpc::Status ToGrpc(const absl::Status& status) {
           ValidUtf8(status.message().substr(0, 2400))};
 }
 
-Call CallOf(const ServerContext* context) {
+Call CallOf(const ServerContext* context, Caller caller) {
   const gpr_timespec deadline = gpr_convert_clock_type(context->raw_deadline(), GPR_CLOCK_REALTIME);
   return {.deadline = absl::FromUnixSeconds(deadline.tv_sec) + absl::Nanoseconds(deadline.tv_nsec),
           .cancelled = [context] { return context->IsCancelled(); },
-          .client = [context] { return context->peer(); }};
+          .client = [context] { return context->peer(); },
+          .caller = std::move(caller)};
 }
 
 absl::string_view AuthorizationOf(const ServerContext* context) {
   const auto found = context->client_metadata().find("authorization");
   if (found == context->client_metadata().end()) return {};
   return {found->second.data(), found->second.size()};
+}
+
+// gRPC does not report a chain that OpenSSL refuses, when it is handed its connections.
+bool IsStrongEnough(const std::string& chain) {
+  const std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)> context(SSL_CTX_new(TLS_server_method()),
+                                                             SSL_CTX_free);
+  const std::unique_ptr<BIO, int (*)(BIO*)> input(BIO_new_mem_buf(chain.data(), chain.size()),
+                                                  BIO_free);
+  bool accepted = context && input;
+  while (accepted) {
+    const std::unique_ptr<X509, void (*)(X509*)> certificate(
+        PEM_read_bio_X509(input.get(), nullptr, nullptr, nullptr), X509_free);
+    if (!certificate) break;
+    accepted = SSL_CTX_use_certificate(context.get(), certificate.get()) == 1;
+  }
+  ERR_clear_error();
+  return accepted;
 }
 
 std::shared_ptr<grpc::ServerCredentials> CredentialsOf(const Tls& tls) {
@@ -59,101 +85,72 @@ std::shared_ptr<grpc::ServerCredentials> CredentialsOf(const Tls& tls) {
   return grpc::SslServerCredentials(options);
 }
 
-using google::protobuf::MessageLite;
-using Stream = grpc::ServerReaderWriter<MessageLite, grpc::ByteBuffer>;
+// What a thread holds from the start of a call until its status has been written.
+struct Holdings {
+  Holdings(Watchdog& watchdog, ServerContext* context)
+      : watch(watchdog, [context](const absl::Status& why) {
+          grpc_call_cancel_with_status(context->c_call(), GRPC_STATUS_UNAVAILABLE,
+                                       std::string(why.message()).c_str(), nullptr);
+        }) {}
 
-bool Parse(grpc::ByteBuffer& bytes, MessageLite& message) {
-  return grpc::SerializationTraits<MessageLite>::Deserialize(&bytes, &message).ok();
-}
-
-class UnaryMessages final : public Messages {
- public:
-  UnaryMessages(const grpc::ByteBuffer& request, grpc::ByteBuffer& response)
-      : request_(request), response_(response) {}
-
-  bool Read(MessageLite& request) override { return Parse(request_, request); }
-  bool Write(const MessageLite& response) override {
-    bool owned = false;
-    return grpc::SerializationTraits<MessageLite>::Serialize(response, &response_, &owned).ok();
-  }
-
- private:
-  grpc::ByteBuffer request_;
-  grpc::ByteBuffer& response_;
+  Watch watch;
+  bool ours = false;  // The call is of the API, and not of reflection.
+  std::optional<Permit> permit;
 };
 
-// The two-way streams that are waiting for a request. A client may keep one open for ever, so a
-// drain cannot wait for it to close.
-class IdleStreams {
+// gRPC calls it on a call's thread, before the handler and after the last write.
+class Calls final : public grpc::Server::GlobalCallbacks {
  public:
-  bool Add(ServerContext* context) {
-    const std::lock_guard lock(mutex_);
-    return !draining_ && idle_.insert(context).second;
+  explicit Calls(Watchdog& watchdog) : watchdog_(watchdog) {}
+
+  void PreSynchronousRequest(ServerContext* context) override {
+    ++under_way_;
+    holdings_ = new Holdings(watchdog_, context);
+    holdings_->watch.Await();
+    if (++others_ > kMaxReflectionCalls) holdings_->watch.EndSoon();
+  }
+  void PostSynchronousRequest(ServerContext* /*context*/) override {
+    if (!holdings_->ours) --others_;
+    delete std::exchange(holdings_, nullptr);
+    --under_way_;
   }
 
-  void Remove(ServerContext* context) {
-    const std::lock_guard lock(mutex_);
-    idle_.erase(context);
+  // A handler of the API calls it first, and then sees to the watch.
+  Holdings& Claim() {
+    --others_;
+    holdings_->ours = true;
+    holdings_->watch.Stop();
+    return *holdings_;
   }
 
-  void EndAll() {
-    const std::lock_guard lock(mutex_);
-    draining_ = true;
-    for (ServerContext* context : idle_) {
-      grpc_call_cancel_with_status(context->c_call(), GRPC_STATUS_UNAVAILABLE, kDraining, nullptr);
-    }
-  }
+  bool quiet() const { return under_way_ == 0; }
 
  private:
-  std::mutex mutex_;
-  bool draining_ = false;
-  absl::flat_hash_set<ServerContext*> idle_;
-};
+  static inline thread_local Holdings* holdings_ = nullptr;
 
-class StreamMessages final : public Messages {
- public:
-  // `idle` is null for a stream that a drain waits for.
-  StreamMessages(ServerContext* context, Stream& stream, IdleStreams* idle)
-      : context_(context), stream_(stream), idle_(idle) {}
-
-  bool Read(MessageLite& request) override {
-    if (idle_ != nullptr && !idle_->Add(context_)) return End(absl::UnavailableError(kDraining));
-    grpc::ByteBuffer bytes;
-    const bool more = stream_.Read(&bytes);
-    if (idle_ != nullptr) idle_->Remove(context_);
-    return more && (Parse(bytes, request) || End(MalformedRequest(request)));
-  }
-  bool Write(const MessageLite& response) override { return stream_.Write(response); }
-
-  // Why the requests were cut short, which the handler took for their end.
-  const absl::Status& fault() const { return fault_; }
-
- private:
-  bool End(absl::Status fault) {
-    fault_ = std::move(fault);
-    return false;
-  }
-
-  ServerContext* const context_;
-  Stream& stream_;
-  IdleStreams* const idle_;
-  absl::Status fault_;
+  Watchdog& watchdog_;
+  std::atomic<int> under_way_ = 0;
+  std::atomic<int> others_ = 0;
 };
 
 // Serves the table of methods, through the calls that a generated service makes.
 class Api final : public grpc::Service {
  public:
-  explicit Api(const Gateway& gateway) : gateway_(gateway) {
-    for (const Method& method : AllMethods()) {
-      const google::protobuf::MethodDescriptor& descriptor = *MethodTaking(*method.request());
-      const char* path = paths_.emplace_back(PathOf(descriptor)).c_str();
-      services_.insert(descriptor.service()->full_name());
-      if (descriptor.client_streaming() || descriptor.server_streaming()) {
-        const bool two_way = descriptor.client_streaming() && descriptor.server_streaming();
-        AddStream(path, method, two_way ? &idle_ : nullptr);
-      } else {
-        AddUnary(path, method);
-      }
+  Api(const Gateway& gateway, Calls& calls) : gateway_(gateway), calls_(calls) {
+    using Handler = grpc::internal::BidiStreamingHandler<Api, grpc::ByteBuffer, grpc::ByteBuffer>;
+    using Registered = grpc::internal::RpcServiceMethod;
+    for (const Gateway::Entry& entry : gateway.entries()) {
+      services_.insert(entry.descriptor.service()->full_name());
+      const auto serve = [&entry](Api* api, ServerContext* context, GrpcStream* stream) {
+        Holdings& holdings = api->calls_.Claim();
+        const absl::Status status = api->Serve(entry, context, *stream, holdings);
+        holdings.watch.Await();
+        return status.ok() ? grpc::Status::OK : ToGrpc(status);
+      };
+      // On the wire every call is a two-way stream. For one that is registered as unary, gRPC would
+      // take in the whole request before its token could be checked.
+      AddMethod(new Registered(paths_.emplace_back(PathOf(entry.descriptor)).c_str(),
+                               Registered::BIDI_STREAMING, new Handler(serve, this)));
     }
   }
 
@@ -161,70 +158,80 @@ class Api final : public grpc::Service {
   void EndStreams() { idle_.EndAll(); }
 
  private:
-  using Entry = grpc::internal::RpcServiceMethod;
-
-  void AddUnary(const char* path, const Method& method) {
-    using Handler = grpc::internal::RpcMethodHandler<Api, grpc::ByteBuffer, grpc::ByteBuffer>;
-    const auto serve = [&method](Api* api, ServerContext* context, const grpc::ByteBuffer* request,
-                                 grpc::ByteBuffer* response) {
-      UnaryMessages messages(*request, *response);
-      return ToGrpc(
-          api->gateway_.Serve(method, AuthorizationOf(context), CallOf(context), messages));
-    };
-    AddMethod(new Entry(path, Entry::NORMAL_RPC, new Handler(serve, this)));
-  }
-
-  // On the wire, a stream in one direction is a two-way stream with one message in the other.
-  void AddStream(const char* path, const Method& method, IdleStreams* idle) {
-    using Handler = grpc::internal::BidiStreamingHandler<Api, grpc::ByteBuffer, MessageLite>;
-    const auto serve = [&method, idle](Api* api, ServerContext* context, Stream* stream) {
-      StreamMessages messages(context, *stream, idle);
-      const absl::Status status =
-          api->gateway_.Serve(method, AuthorizationOf(context), CallOf(context), messages);
-      return ToGrpc(messages.fault().ok() ? status : messages.fault());
-    };
-    AddMethod(new Entry(path, Entry::BIDI_STREAMING, new Handler(serve, this)));
+  absl::Status Serve(const Gateway::Entry& entry, ServerContext* context, GrpcStream& stream,
+                     Holdings& holdings) {
+    const absl::string_view authorization = AuthorizationOf(context);
+    ASSIGN_OR_RETURN(Gateway::Admitted admitted, gateway_.Admit(entry, authorization));
+    Permit& permit = holdings.permit.emplace(std::move(admitted.permit));
+    GrpcMessages messages(entry, context, stream, permit, holdings.watch, idle_);
+    return gateway_.Serve(entry, authorization, permit, CallOf(context, std::move(admitted.caller)),
+                          messages);
   }
 
   const Gateway& gateway_;
+  Calls& calls_;
   std::deque<std::string> paths_;
   absl::flat_hash_set<std::string> services_;
   IdleStreams idle_;
 };
 
-// Counts the calls that are being handled or whose replies are being written.
-struct CallCounter final : grpc::Server::GlobalCallbacks {
-  void PreSynchronousRequest(ServerContext*) override { ++calls; }
-  void PostSynchronousRequest(ServerContext*) override { --calls; }
+// gRPC takes the largest number for no limit.
+int Milliseconds(absl::Duration timeout) {
+  constexpr int kNever = std::numeric_limits<int>::max();
+  if (timeout == absl::ZeroDuration()) return kNever;
+  return static_cast<int>(std::clamp<int64_t>(absl::ToInt64Milliseconds(timeout), 1, kNever));
+}
 
-  static inline std::atomic<int> calls = 0;
-};
+void SetLimits(const Limits& limits, grpc::ServerBuilder& builder) {
+  builder.SetMaxReceiveMessageSize(kMaxMessageSize);
+  // gRPC inflates a message whole before it checks the size.
+  for (const grpc_compression_algorithm algorithm : {GRPC_COMPRESS_DEFLATE, GRPC_COMPRESS_GZIP}) {
+    builder.SetCompressionAlgorithmSupportStatus(algorithm, false);
+  }
+  // A message's size is not known until all of it is here, so only gRPC can bound those on the way.
+  builder.SetResourceQuota(grpc::ResourceQuota().Resize(limits.message_memory));
+  builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS,
+                             Milliseconds(limits.stall_timeout));
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, Milliseconds(limits.idle_timeout));
+  builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, kSpareThreads);
+}
 
 class Server final : public GrpcServer {
  public:
-  explicit Server(const Gateway& gateway) : api_(gateway) {}
+  Server(const Gateway& gateway, Calls& calls) : calls_(calls), api_(gateway, calls) {}
 
-  absl::Status Listen(const ListenAddress& where, const Tls& tls) {
-    const std::string address = where.WithPort(where.port);
-    int port = 0;
+  absl::Status Listen(const ListenAddress& where, const Tls& tls, const Limits& limits) {
+    if (!IsStrongEnough(tls.certificate)) {
+      return absl::InvalidArgumentError(
+          "a key or signature in the TLS certificates is not strong enough for OpenSSL");
+    }
+    absl::StatusOr<Listeners> listeners = where.Listen();
+    if (!listeners.ok()) {
+      return absl::UnavailableError(absl::StrCat("it is in use, or not this machine's (",
+                                                 listeners.status().message(), "); try --listen"));
+    }
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
-    builder.AddListeningPort(address, CredentialsOf(tls), &port);
-    // By default a second daemon would share the port, and take half of the calls.
-    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-    builder.SetMaxReceiveMessageSize(kMaxMessageSize);
+    door_ = builder.experimental().AddExternalConnectionAcceptor(
+        grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
+        CredentialsOf(tls));
+    SetLimits(limits, builder);
+    // Nothing here reads its records, which every call would pay for.
+    builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
     builder.RegisterService(&api_);
     server_ = builder.BuildAndStart();
-    if (!server_) {
-      return absl::UnavailableError(absl::StrCat(
-          "cannot listen on ", address, ": it is in use, or not this machine's; try --listen",
-          tls.key.empty() ? "" : ", or check that the TLS key is strong enough for OpenSSL"));
-    }
+    if (!server_) return absl::InternalError("gRPC did not start");
     for (const std::string& service : api_.services()) {
       server_->GetHealthCheckService()->SetServingStatus(service, true);
     }
-    address_ = where.WithPort(port);
+    address_ = listeners->address;
+    acceptor_.emplace(std::move(listeners->sockets), limits, [this](int listener, int connection) {
+      grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters parameters;
+      parameters.listener_fd = listener;
+      parameters.fd = connection;
+      door_->HandleNewConnection(&parameters);
+    });
     return absl::OkStatus();
   }
 
@@ -233,27 +240,32 @@ class Server final : public GrpcServer {
   void Drain(absl::Duration limit) override {
     server_->GetHealthCheckService()->Shutdown();
     api_.EndStreams();
+    acceptor_.reset();
     const std::future<void> shutdown = std::async(
         std::launch::async, [&] { server_->Shutdown(absl::ToChronoTime(absl::Now() + limit)); });
     // Shutdown also waits for each client to acknowledge it, which an idle one is slow to do. So
     // connections are closed once the last reply has had a moment to leave.
     bool was_quiet = false;
     while (shutdown.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {
-      const bool quiet = CallCounter::calls == 0;
+      const bool quiet = calls_.quiet();
       if (quiet && was_quiet) grpc_server_cancel_all_calls(server_->c_server());
       was_quiet = quiet;
     }
   }
 
  private:
+  const Calls& calls_;
   Api api_;
   std::unique_ptr<grpc::Server> server_;
+  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> door_;
+  std::optional<Acceptor> acceptor_;
   std::string address_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(const Gateway& gateway,
+                                                              Watchdog& watchdog,
                                                               const ListenAddress& address,
                                                               const Tls& tls) {
   gpr_set_log_function([](gpr_log_func_args* entry) {
@@ -263,9 +275,11 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(const Gateway& gat
   });
   // Debian builds gRPC's mutexes with a deadlock detector that every lock pays for.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
-  grpc::Server::SetGlobalCallbacks(new CallCounter);  // gRPC owns it.
-  auto server = std::make_unique<Server>(gateway);
-  RETURN_IF_ERROR(server->Listen(address, tls));
+  auto* calls = new Calls(watchdog);
+  grpc::Server::SetGlobalCallbacks(calls);  // gRPC owns it.
+  auto server = std::make_unique<Server>(gateway, *calls);
+  RETURN_IF_ERROR(About("cannot listen on " + address.WithPort(address.port),
+                        server->Listen(address, tls, gateway.admission().limits())));
   return server;
 }
 

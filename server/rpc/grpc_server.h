@@ -7,14 +7,16 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "server/access/address.h"
+#include "server/access/watchdog.h"
 #include "server/rpc/gateway.h"
 
 namespace telesym {
 
 class GrpcServer {
  public:
-  // Call it once in a process. `gateway` must outlive the server.
+  // Call it once in a process. `gateway` and `watchdog` must outlive the server.
   static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(const Gateway& gateway,
+                                                           Watchdog& watchdog,
                                                            const ListenAddress& address,
                                                            const Tls& tls);
 

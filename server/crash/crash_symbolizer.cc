@@ -15,7 +15,6 @@
 namespace telesym::crash {
 namespace {
 
-// The mappings that a crash's own frames name.
 using MappingIds = std::set<std::string>;
 
 // What is known of a native frame.
@@ -162,18 +161,6 @@ std::optional<r8::RetracedFrame> WriteJava(const JavaFrame& frame, Mappings& map
   return result;
 }
 
-MappingIds MappingIdsIn(const Crash& crash) {
-  MappingIds ids;
-  for (const Thread& thread : crash.threads) {
-    for (const Frame& frame : thread.frames) {
-      if (const auto* java = std::get_if<JavaFrame>(&frame.code))
-        ids.insert(MappingIdInFile(java->file));
-    }
-  }
-  ids.erase("");
-  return ids;
-}
-
 std::string OriginalClass(const std::string& name, const MappingIds& ids, Mappings& mappings) {
   const MappingChoice choice = mappings.ForClass(name, ids);
   if (!choice.open) return name;
@@ -182,55 +169,68 @@ std::string OriginalClass(const std::string& name, const MappingIds& ids, Mappin
 
 }  // namespace
 
-absl::Status CrashSymbolizer::Update(const Crash& crash, Builds& builds, Mappings& mappings,
-                                     Visit visit) {
-  const MappingIds mapping_ids = MappingIdsIn(crash);
-  std::vector<std::vector<Answer>> answers(crash.threads.size());
-  for (size_t t = 0; t < crash.threads.size(); ++t) {
-    const std::optional<Exception>& exception = crash.threads[t].exception;
+// A report adds only to its last stack, and to the thread that it is describing.
+void CrashSymbolizer::FindUpdated(const Crash& crash, bool whole) {
+  updated_.clear();
+  const size_t first = whole || stacks_.empty() ? 0 : stacks_.size() - 1;
+  if (own_thread_ < first) updated_.push_back(own_thread_);
+  for (size_t t = first; t < crash.threads.size(); ++t) {
+    updated_.push_back(t);
     if (t == stacks_.size()) stacks_.push_back({StackRetracer("")});
-    if (exception && stacks_[t].frames.empty()) {
-      stacks_[t].retracer = StackRetracer(exception->class_name);
+    if (crash.threads[t].role == Thread::Role::kThread) own_thread_ = t;
+  }
+}
+
+absl::Status CrashSymbolizer::Update(const Crash& crash, bool whole, Builds& builds,
+                                     Mappings& mappings, Visit visit) {
+  FindUpdated(crash, whole);
+  std::vector<ModuleFrames::Position> gained;
+  for (const size_t t : updated_) {
+    const std::vector<Frame>& frames = crash.threads[t].frames;
+    for (size_t f = stacks_[t].frames.size(); f < frames.size(); ++f) {
+      gained.push_back({t, f});
+      if (const auto* java = std::get_if<JavaFrame>(&frames[f].code)) {
+        mapping_ids_.insert(MappingIdInFile(java->file));
+      }
     }
-    if (exception)
-      stacks_[t].exception_class = OriginalClass(exception->class_name, mapping_ids, mappings);
-    answers[t].resize(crash.threads[t].frames.size());
+  }
+  mapping_ids_.erase("");
+  for (const size_t t : updated_) {
+    const std::optional<Exception>& exception = crash.threads[t].exception;
+    if (!exception) continue;
+    if (stacks_[t].frames.empty()) stacks_[t].retracer = StackRetracer(exception->class_name);
+    stacks_[t].exception_class = OriginalClass(exception->class_name, mapping_ids_, mappings);
   }
 
-  std::vector<ModuleFrames> modules = GroupByModule(crash);
-  std::erase_if(modules, [&](const ModuleFrames& module) {
-    return std::ranges::all_of(module.positions, [&](ModuleFrames::Position position) {
-      return position.frame < static_cast<size_t>(stacks_[position.thread].frames.size());
-    });
-  });
+  const std::vector<ModuleFrames> modules = grouper_.Add(crash, gained);
   for (const ModuleFrames& module : modules) {
     if (!module.id.empty()) builds.Prefetch(module.id);
   }
   std::deque<ModuleAnswer> resolved;
+  std::vector<Answer> answers(gained.size());
   for (const ModuleFrames& module : modules) {
     if (builds.call().cancelled()) return absl::CancelledError("the call was cancelled");
     ModuleAnswer& answer = resolved.emplace_back(Resolve(crash, module, builds));
     for (size_t i = 0; i < module.positions.size(); ++i) {
-      answers[module.positions[i].thread][module.positions[i].frame] = {&answer,
-                                                                        &answer.placements[i]};
+      const auto found = std::ranges::lower_bound(gained, module.positions[i]);
+      if (found == gained.end() || *found != module.positions[i]) continue;
+      answers[found - gained.begin()] = {&answer, &answer.placements[i]};
     }
   }
 
-  for (size_t t = 0; t < crash.threads.size(); ++t) {
-    Stack& stack = stacks_[t];
-    for (size_t f = stack.frames.size(); f < crash.threads[t].frames.size(); ++f) {
-      const Frame& frame = crash.threads[t].frames[f];
-      v1::CrashFrame& out = *stack.frames.Add();
-      *out.mutable_reported() = Describe(frame);
-      std::optional<r8::RetracedFrame> retraced;
-      if (const auto* java = std::get_if<JavaFrame>(&frame.code)) {
-        retraced = WriteJava(*java, mappings, mapping_ids, stack.retracer, out);
-      } else {
-        WriteNative(crash, std::get<NativeFrame>(frame.code), answers[t][f], mappings, mapping_ids,
-                    stack.retracer, out);
-      }
-      RETURN_IF_ERROR(visit(frame, out, retraced ? &*retraced : nullptr));
+  for (size_t i = 0; i < gained.size(); ++i) {
+    Stack& stack = stacks_[gained[i].thread];
+    const Frame& frame = crash.threads[gained[i].thread].frames[gained[i].frame];
+    v1::CrashFrame& out = *stack.frames.Add();
+    *out.mutable_reported() = Describe(frame);
+    std::optional<r8::RetracedFrame> retraced;
+    if (const auto* java = std::get_if<JavaFrame>(&frame.code)) {
+      retraced = WriteJava(*java, mappings, mapping_ids_, stack.retracer, out);
+    } else {
+      WriteNative(crash, std::get<NativeFrame>(frame.code), answers[i], mappings, mapping_ids_,
+                  stack.retracer, out);
     }
+    RETURN_IF_ERROR(visit(frame, out, retraced ? &*retraced : nullptr));
   }
   return absl::OkStatus();
 }

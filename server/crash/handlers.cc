@@ -18,7 +18,7 @@ absl::Status AnswerProtobuf(Bytes file, Builds& builds, Reply& reply) {
   for (const Crash& crash : report.crashes) {
     CrashSymbolizer symbolizer;
     RETURN_IF_ERROR(
-        symbolizer.Update(crash, builds, mappings,
+        symbolizer.Update(crash, /*whole=*/true, builds, mappings,
                           [&](const Frame&, const v1::CrashFrame& answer,
                               const r8::RetracedFrame*) { return reply.CountFrame(answer); }));
     v1::Crash& out = *reply.out().add_crashes();

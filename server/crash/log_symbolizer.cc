@@ -34,14 +34,14 @@ class LogSymbolizer::Part {
     if (line.kind == Line::Kind::kUnreadable) reply_.Note(WarningFor(line));
   }
 
-  absl::Status Update(const Crash& crash, CrashSymbolizer& symbolizer) {
+  absl::Status Update(const Crash& crash, bool whole, CrashSymbolizer& symbolizer) {
     RETURN_IF_ERROR(symbolizer.Update(
-        crash, builds_, mappings_,
+        crash, whole, builds_, mappings_,
         [&](const Frame& frame, const v1::CrashFrame& answer, const r8::RetracedFrame* retraced) {
           RETURN_IF_ERROR(reply_.CountFrame(answer));
           return FillIn(*frame.position, answer, retraced);
         }));
-    for (size_t t = 0; t < crash.threads.size(); ++t) {
+    for (const size_t t : symbolizer.updated()) {
       const std::optional<Exception>& exception = crash.threads[t].exception;
       Entry* line = exception ? At(exception->position.line) : nullptr;
       if (line == nullptr) continue;
@@ -130,13 +130,13 @@ absl::Status LogSymbolizer::Add(Bytes text, End end, Builds& builds, Reply& repl
     parser_.EndCrashesQuietSince(std::exchange(quiet_since_, parser_.line_count()));
 
   for (const Crash& crash : end == End::kAll ? parser_.Finish() : parser_.TakeFinished()) {
-    RETURN_IF_ERROR(part.Update(crash, crashes_[crash.first_line]));
+    RETURN_IF_ERROR(part.Update(crash, /*whole=*/true, crashes_[crash.first_line]));
     *reply.out().add_crashes() = std::move(crashes_.extract(crash.first_line).mapped())
                                      .Finish(crash, builds.options().hide_runtime());
   }
   for (const Crash* crash : parser_.CrashesWithLinesAfter(lines_before)) {
     if (crash->threads.empty()) continue;
-    RETURN_IF_ERROR(part.Update(*crash, crashes_[crash->first_line]));
+    RETURN_IF_ERROR(part.Update(*crash, /*whole=*/false, crashes_[crash->first_line]));
   }
   return part.WriteText(end != End::kAll);
 }

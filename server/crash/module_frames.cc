@@ -1,8 +1,6 @@
 #include "server/crash/module_frames.h"
 
 #include <algorithm>
-#include <map>
-#include <tuple>
 
 #include "absl/strings/match.h"
 #include "core/crash/grouping/names.h"
@@ -46,38 +44,52 @@ ModuleAnswer FailAll(const ModuleFrames& module, const Failure& failure) {
   return {std::vector(module.frames.size(), Placement{{}, failure})};
 }
 
-std::vector<ModuleFrames> GroupByModule(const Crash& crash) {
-  using Place =
-      std::tuple<absl::string_view, absl::string_view, std::optional<uint64_t>, Backing, PcKind>;
-  const auto place_of = [](const NativeFrame& frame) {
-    return Place(frame.path, frame.member, frame.offset, frame.backing, frame.pc_kind);
+std::vector<ModuleFrames> ModuleGrouper::Add(const Crash& crash,
+                                             std::span<const ModuleFrames::Position> gained) {
+  const auto frame_at = [&](ModuleFrames::Position position) {
+    return std::get_if<NativeFrame>(&crash.threads[position.thread].frames[position.frame].code);
   };
-  const auto for_each_frame = [&](const auto& visit) {
-    for (size_t t = 0; t < crash.threads.size(); ++t) {
-      for (size_t f = 0; f < crash.threads[t].frames.size(); ++f) {
-        const auto* frame = std::get_if<NativeFrame>(&crash.threads[t].frames[f].code);
-        if (frame != nullptr) visit(*frame, ModuleFrames::Position{t, f});
-      }
-    }
-  };
-  // A line with no ID, as when the log cut it short, has that of the other frames in its file, if
-  // they agree.
-  std::map<Place, absl::string_view> ids;
-  for_each_frame([&](const NativeFrame& frame, ModuleFrames::Position) {
-    if (frame.build_id.empty() || frame.path.empty()) return;
-    absl::string_view& id = ids.try_emplace(place_of(frame), frame.build_id).first->second;
-    if (id != frame.build_id) id = {};
-  });
-  std::map<std::pair<Place, absl::string_view>, size_t> numbers;
+  std::vector<std::pair<ModuleFrames::Position, File*>> arrivals;
+  for (const ModuleFrames::Position position : gained) {
+    const NativeFrame* frame = frame_at(position);
+    if (frame == nullptr) continue;
+    const auto place =
+        std::tie(frame->path, frame->member, frame->offset, frame->backing, frame->pc_kind);
+    auto found = files_.find(place);
+    if (found == files_.end()) found = files_.emplace(place, File()).first;
+    File& file = found->second;
+    arrivals.emplace_back(position, &file);
+    if (frame->build_id.empty() || frame->path.empty()) continue;
+    file.id = !file.id || file.id == frame->build_id ? frame->build_id : "";
+  }
+
+  std::map<std::pair<File*, absl::string_view>, size_t> numbers;
   std::vector<ModuleFrames> modules;
-  for_each_frame([&](const NativeFrame& frame, ModuleFrames::Position position) {
-    absl::string_view id = frame.build_id;
-    if (id.empty()) id = ids[place_of(frame)];
-    const auto [entry, added] = numbers.try_emplace({place_of(frame), id}, modules.size());
-    if (added) modules.push_back({std::string(id), {}, {}});
-    modules[entry->second].frames.push_back(&frame);
+  for (const auto& [position, file] : arrivals) {
+    // A line with no ID, as when the log cut it short, has that of the other frames in its file, if
+    // they agree.
+    const std::string& own = frame_at(position)->build_id;
+    const std::string& id = own.empty() && file->id ? *file->id : own;
+    const auto [entry, added] = numbers.try_emplace({file, id}, modules.size());
+    if (added) {
+      std::vector<ModuleFrames::Position> earlier = file->earlier[id];
+      if (!id.empty() && id == file->id) {
+        std::ranges::copy(file->earlier[""], std::back_inserter(earlier));
+      }
+      modules.push_back({id, {}, std::move(earlier)});
+    }
     modules[entry->second].positions.push_back(position);
-  });
+    ++modules[entry->second].gained;
+  }
+  for (const auto& [position, file] : arrivals) {
+    std::vector<ModuleFrames::Position>& earlier = file->earlier[frame_at(position)->build_id];
+    if (earlier.size() == kEarlierFrames) earlier.erase(earlier.begin() + kEarlierFrames / 2);
+    earlier.push_back(position);
+  }
+  for (ModuleFrames& module : modules) {
+    std::ranges::sort(module.positions);
+    std::ranges::transform(module.positions, std::back_inserter(module.frames), frame_at);
+  }
   return modules;
 }
 

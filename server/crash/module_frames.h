@@ -2,7 +2,10 @@
 // show that the others are being misread.
 #pragma once
 
+#include <map>
+#include <span>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "server/crash/placement.h"
@@ -13,15 +16,38 @@ struct ModuleFrames {
   struct Position {
     size_t thread;
     size_t frame;
+
+    auto operator<=>(const Position&) const = default;
   };
 
   std::string id;  // Empty if no frame gives one.
   std::vector<const NativeFrame*> frames;
   std::vector<Position> positions;  // One for each frame.
+  size_t gained = 0;                // How many have no answer yet. The rest are only evidence.
 };
 
-// The crash's native frames, by module.
-std::vector<ModuleFrames> GroupByModule(const Crash& crash);
+// Sorts a crash's native frames by module, as they arrive.
+class ModuleGrouper {
+ public:
+  // How many of a module's earlier frames join its new ones: the first half, and the latest. With
+  // all of them, a crash that comes a line at a time would take quadratic time.
+  static constexpr size_t kEarlierFrames = 64;
+
+  // The modules that the `gained` frames are in. Each frame is given once.
+  std::vector<ModuleFrames> Add(const Crash& crash, std::span<const ModuleFrames::Position> gained);
+
+ private:
+  using Place = std::tuple<std::string, std::string, std::optional<uint64_t>, Backing, PcKind>;
+
+  struct File {
+    // That of all its frames that have one; empty if they disagree.
+    std::optional<std::string> id;
+    // By the frames' own IDs.
+    std::map<std::string, std::vector<ModuleFrames::Position>> earlier;
+  };
+
+  std::map<Place, File, std::less<>> files_;
+};
 
 // A reading as it applies to all of a module's frames.
 struct Rule {

@@ -105,7 +105,7 @@ ModuleAnswer ResolveById(const Crash& crash, const ModuleFrames& module, Builds&
   const NativeFrame& first = *module.frames[0];
   const absl::string_view name = LibraryName(first);
   const Builds::Opened& opened =
-      builds.Want(module.id, name.empty() ? first.path : name, module.frames.size());
+      builds.Want(module.id, name.empty() ? first.path : name, module.gained);
   if (!opened.build) return FailAll(module, opened.failure);
   std::vector<Trial> trials;
   AddTrials(crash, module, {opened.build}, builds, trials);

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <clocale>
 #include <new>
-#include <vector>
 
 #include "absl/strings/strip.h"
 #include "core/base/status_macros.h"
@@ -18,18 +17,11 @@ namespace {
 constexpr size_t kBlockSize = 64 << 10;
 constexpr size_t kMaxNameSize = 1024;
 
-// For a filter that it was built without, libarchive warns and would run a program instead. That
-// cannot be undone, so each is tried on a reader of its own first.
-std::vector<int> BuiltInFilters() {
-  std::vector<int> filters;
-  for (const int filter : {ARCHIVE_FILTER_BZIP2, ARCHIVE_FILTER_COMPRESS, ARCHIVE_FILTER_GZIP,
-                           ARCHIVE_FILTER_LZ4, ARCHIVE_FILTER_LZIP, ARCHIVE_FILTER_LZMA,
-                           ARCHIVE_FILTER_RPM, ARCHIVE_FILTER_XZ, ARCHIVE_FILTER_ZSTD}) {
-    archive* trial = archive_read_new();
-    if (archive_read_support_filter_by_code(trial, filter) == ARCHIVE_OK) filters.push_back(filter);
-    archive_read_free(trial);
-  }
-  return filters;
+constexpr char kDamaged[] = "cannot unpack: it is truncated, damaged or unsupported";
+
+absl::Status ErrorOf(const absl::Status& fault) {
+  if (fault.ok() || absl::IsResourceExhausted(fault)) return fault;
+  return absl::InvalidArgumentError(absl::StrCat(kDamaged, " (", fault.message(), ")"));
 }
 
 int FormatOf(archive* reader) { return archive_format(reader) & ARCHIVE_FORMAT_BASE_MASK; }
@@ -50,8 +42,6 @@ ArchiveReader::ArchiveReader() : archive_(archive_read_new(), archive_read_free)
   // libarchive gives names in the thread's encoding, and drops those that it cannot hold.
   static const auto utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
   uselocale(utf8);
-  static const std::vector<int> filters = BuiltInFilters();
-  for (const int filter : filters) archive_read_support_filter_by_code(archive_.get(), filter);
   archive_read_support_format_ar(archive_.get());
   archive_read_support_format_cpio(archive_.get());
   archive_read_support_format_tar(archive_.get());
@@ -60,17 +50,29 @@ ArchiveReader::ArchiveReader() : archive_(archive_read_new(), archive_read_free)
   archive_read_support_format_empty(archive_.get());
 }
 
-absl::StatusOr<ArchiveReader> ArchiveReader::Open(const File& file) {
+absl::StatusOr<ArchiveReader> ArchiveReader::Open(const File& file, int max_layers,
+                                                  uint64_t& budget) {
   if (lseek(file.fd(), 0, SEEK_SET) != 0) return ErrnoError("cannot read");
   ArchiveReader reader;
-  if (archive_read_open_fd(reader.archive_.get(), file.fd(), kBlockSize) != ARCHIVE_OK) {
-    return reader.Error();
-  }
+  reader.decompressor_ = Decompressor::Open(file, max_layers, budget);
+  // With a descriptor, libarchive can seek to a zip's directory.
+  const int result = reader.layers() == 0
+                         ? archive_read_open_fd(reader.archive_.get(), file.fd(), kBlockSize)
+                         : reader.decompressor_->Feed(reader.archive_.get());
+  if (result != ARCHIVE_OK) return reader.Error();
   RETURN_IF_ERROR(reader.Start());
+  // Damage in gzip seldom shows before the CRC at the very end, when the members would be sent.
+  if ((reader.kind_ == Kind::kOtherArchive || reader.kind_ == Kind::kDebianPackage) &&
+      reader.decompressor_->Has(ARCHIVE_FILTER_GZIP)) {
+    const absl::Status whole = Decompressor::Open(file, max_layers, budget)->Drain();
+    // What comes before a cut is sound.
+    if (!absl::IsInvalidArgument(whole)) RETURN_IF_ERROR(ErrorOf(whole));
+  }
   return reader;
 }
 
 bool ArchiveReader::MayHoldMembers(Bytes head) {
+  if (Decompressor::IsCompressed(head)) return true;
   ArchiveReader reader;
   // A failure may only mean that the head is too short.
   if (archive_read_open_memory(reader.archive_.get(), head.data(), head.size()) != ARCHIVE_OK ||
@@ -93,22 +95,16 @@ absl::Status ArchiveReader::Start() {
     kind_ = Kind::kCompressed;
   }
   // A package with a file of 4 GiB has a payload format of rpm's own.
-  if (layers() > 0 && archive_filter_code(archive_.get(), layers() - 1) == ARCHIVE_FILTER_RPM &&
-      format != ARCHIVE_FORMAT_CPIO) {
+  if (layers() > 0 && decompressor_->Has(ARCHIVE_FILTER_RPM) && format != ARCHIVE_FORMAT_CPIO) {
     return absl::InvalidArgumentError(
         "the package is cut short, or its payload is not cpio; rpm2archive converts it");
   }
   return absl::OkStatus();
 }
 
-// The last filter is the file itself.
-int ArchiveReader::layers() const { return archive_filter_count(archive_.get()) - 1; }
-
 uint64_t ArchiveReader::inflated() const {
   // The filters see headers and inner layers; only the members show a zip's data and a tar's holes.
-  uint64_t filtered = 0;
-  for (int i = 0; i < layers(); ++i) filtered += archive_filter_bytes(archive_.get(), i);
-  return std::max(filtered,
+  return std::max(decompressor_->inflated(),
                   earlier_members_size_ + std::max(read_size_, member_ ? member_->size : 0));
 }
 
@@ -140,7 +136,7 @@ absl::Status ArchiveReader::Next() {
         archive_read_header_position(archive_.get()) == archive_filter_bytes(archive_.get(), 0)) {
       return absl::InvalidArgumentError("cannot unpack: the archive is truncated");
     }
-    return absl::OkStatus();
+    return first || layers() == 0 ? absl::OkStatus() : ErrorOf(decompressor_->Drain());
   }
   // A warning is about what does not matter here, such as an owner or a name's encoding.
   if (result != ARCHIVE_OK && result != ARCHIVE_WARN) return Error();
@@ -154,11 +150,12 @@ absl::Status ArchiveReader::Next() {
 }
 
 absl::Status ArchiveReader::Error() const {
+  if (decompressor_) RETURN_IF_ERROR(ErrorOf(decompressor_->fault()));
   const char* cause = archive_error_string(archive_.get());
   const bool encrypted = archive_read_has_encrypted_entries(archive_.get()) > 0;
-  std::string text = encrypted ? "it is encrypted" : "it is truncated, damaged or unsupported";
+  std::string text = encrypted ? "cannot unpack: it is encrypted" : kDamaged;
   if (cause != nullptr) absl::StrAppend(&text, " (", cause, ")");
-  return absl::InvalidArgumentError("cannot unpack: " + text);
+  return absl::InvalidArgumentError(text);
 }
 
 }  // namespace telesym::cli

@@ -8,10 +8,9 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "client/cli/decompressor.h"
 #include "core/base/bytes.h"
 #include "core/base/file.h"
-
-struct archive;
 
 namespace telesym::cli {
 
@@ -36,14 +35,16 @@ class ArchiveReader {
     uint64_t size = 0;
   };
 
-  // Starts at the first member. `file` must outlive the reader, which moves its position.
-  static absl::StatusOr<ArchiveReader> Open(const File& file);
+  // Starts at the first member. `file` and `budget` must outlive the reader, which moves the file's
+  // position. What is decompressed comes out of `budget`, and once that is spent any call may fail
+  // with RESOURCE_EXHAUSTED. An archive in gzip is decompressed twice, first for its checksum.
+  static absl::StatusOr<ArchiveReader> Open(const File& file, int max_layers, uint64_t& budget);
   // False if a file that starts with `head` has no members to search.
   static bool MayHoldMembers(Bytes head);
 
   Kind kind() const { return kind_; }
   // How many times over the file is compressed or wrapped.
-  int layers() const;
+  int layers() const { return decompressor_ ? decompressor_->layers() : 0; }
   // The bytes inflated so far, counting the current member as at least the size that it claims.
   uint64_t inflated() const;
 
@@ -61,6 +62,7 @@ class ArchiveReader {
   absl::Status Start();
   absl::Status Error() const;
 
+  std::unique_ptr<Decompressor> decompressor_;
   std::unique_ptr<archive, int (*)(archive*)> archive_;
   Kind kind_ = Kind::kPlain;
   std::optional<Member> member_;

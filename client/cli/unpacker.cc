@@ -43,7 +43,10 @@ struct OpenArchive {
 class Unpacker {
  public:
   Unpacker(const std::string& path, const UnpackLimits& limits, FileSink& sink)
-      : path_(path), limits_(limits), sink_(sink) {}
+      : path_(path),
+        limits_(limits),
+        sink_(sink),
+        budget_(2 * std::min(limits.total_size, UINT64_MAX / 2)) {}
 
   // `depth` is the number of archives around the file.
   absl::Status AddFile(const FoundFile& found, IfUnknown if_unknown, int depth) {
@@ -51,8 +54,9 @@ class Unpacker {
     if (!known.ok()) return Report(found.path, known.status());
     if (*known) return sink_.Take(found);
 
-    absl::StatusOr<ArchiveReader> reader = ArchiveReader::Open(found.file);
-    if (!reader.ok()) return Report(found.path, reader.status());
+    absl::StatusOr<ArchiveReader> reader =
+        ArchiveReader::Open(found.file, UnpackLimits::kMaxDepth + 1, budget_);
+    if (!reader.ok()) return ReportUnread(found.path, reader.status());
     if (reader->kind() == Kind::kPlain && if_unknown == IfUnknown::kTake) return sink_.Take(found);
     if (reader->kind() == Kind::kPlain || reader->kind() == Kind::kStaticLibrary) {
       sink_.Skip();
@@ -74,6 +78,23 @@ class Unpacker {
     return absl::OkStatus();
   }
 
+  // For a failure of an ArchiveReader.
+  absl::Status ReportUnread(const std::string& path, const absl::Status& error) {
+    if (!absl::IsResourceExhausted(error)) return Report(path, error);
+    Exhaust(InflatesTooFar());
+    return absl::OkStatus();
+  }
+
+  std::string InflatesTooFar() const {
+    return absl::StrCat("it inflates to more than the limit of ", ByteSize(limits_.total_size),
+                        " (--max-inflated-size)");
+  }
+
+  void Exhaust(const std::string& excess) {
+    if (std::exchange(exhausted_, true)) return;
+    sink_.Fail(About(path_, absl::ResourceExhaustedError(excess + "; the rest was not read")));
+  }
+
   // Adds what the archive has inflated to the total. Passing a limit is reported once, and ends
   // the outermost archive.
   bool WithinLimits(OpenArchive& archive) {
@@ -85,14 +106,12 @@ class Unpacker {
       excess = absl::StrCat("it has more members than the limit of ", limits_.members,
                             " (--max-members)");
     } else if (more > limits_.total_size - inflated_) {
-      excess = absl::StrCat("it inflates to more than the limit of ", ByteSize(limits_.total_size),
-                            " (--max-inflated-size)");
+      excess = InflatesTooFar();
     } else {
       inflated_ += more;
       return true;
     }
-    exhausted_ = true;
-    sink_.Fail(About(path_, absl::ResourceExhaustedError(excess + "; the rest was not read")));
+    Exhaust(excess);
     return false;
   }
 
@@ -118,7 +137,7 @@ class Unpacker {
       if (const absl::Status next = reader.Next(); !next.ok()) {
         // A member that was cut short has said so already.
         return absl::IsInvalidArgument(spool.status()) ? absl::OkStatus()
-                                                       : Report(archive.found.path, next);
+                                                       : ReportUnread(archive.found.path, next);
       }
     }
     if (!lacks_payload) return absl::OkStatus();
@@ -146,7 +165,12 @@ class Unpacker {
     const bool packaging = reader.kind() == Kind::kDebianPackage && !IsPayload(reader);
     std::optional<File> spool;
     for (uint64_t size = 0;;) {
-      ASSIGN_OR_RETURN(const std::string chunk, reader.Read(kChunkSize));
+      absl::StatusOr<std::string> read = reader.Read(kChunkSize);
+      if (absl::IsResourceExhausted(read.status())) {
+        Exhaust(InflatesTooFar());
+        return std::nullopt;
+      }
+      ASSIGN_OR_RETURN(const std::string chunk, std::move(read));
       if (size == 0 && member.regular && !packaging && IsWorthSpooling(chunk)) {
         ASSIGN_OR_RETURN(spool, NewSpool());
       }
@@ -163,6 +187,8 @@ class Unpacker {
   const std::string& path_;
   const UnpackLimits& limits_;
   FileSink& sink_;
+  // Ends the work that a reader does without returning. It allows for reading gzip twice.
+  uint64_t budget_;
   uint64_t members_ = 0;
   uint64_t inflated_ = 0;
   bool exhausted_ = false;

@@ -136,7 +136,9 @@ absl::Status ArchiveReader::Next() {
         archive_read_header_position(archive_.get()) == archive_filter_bytes(archive_.get(), 0)) {
       return absl::InvalidArgumentError("cannot unpack: the archive is truncated");
     }
-    return first || layers() == 0 ? absl::OkStatus() : ErrorOf(decompressor_->Drain());
+    if (layers() == 0) return absl::OkStatus();
+    // A source that fails while formats are being tried passes for an empty file.
+    return ErrorOf(first ? decompressor_->fault() : decompressor_->Drain());
   }
   // A warning is about what does not matter here, such as an owner or a name's encoding.
   if (result != ARCHIVE_OK && result != ARCHIVE_WARN) return Error();

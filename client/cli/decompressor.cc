@@ -60,7 +60,7 @@ class Decompressor::Layer {
   absl::StatusOr<absl::string_view> Next() {
     if (std::exchange(peeked_, false) && !head_.empty()) return head_;
     RETURN_IF_ERROR(fault_);
-    const absl::StatusOr<absl::string_view> block = Produce();
+    absl::StatusOr<absl::string_view> block = Produce();
     fault_ = block.ok() ? Charge(block->size()) : block.status();
     RETURN_IF_ERROR(fault_);
     return block;

@@ -55,8 +55,8 @@ class Capped(Web):
         forget_peak(self.pid)
         cpu, memory = cpu_seconds(self.pid), peak_mib(self.pid)
         yield
-        assert cpu_seconds(self.pid) - cpu < seconds
-        assert peak_mib(self.pid) - memory < mib
+        cpu, memory = cpu_seconds(self.pid) - cpu, peak_mib(self.pid) - memory
+        assert cpu < seconds and memory < mib, f"it took {cpu:.2f} s and {memory:.0f} MiB"
 
     def metric(self, name: str, limit: str = "") -> float:
         series = f'telesym_{name}{{limit="{limit}"}}' if limit else f"telesym_{name}"

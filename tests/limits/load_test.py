@@ -6,9 +6,11 @@ import signal
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
+from tests.cli.relay import Relay
 from tests.cli.subject import AT_LEAF, frames
 from tests.http.web import leaf_module, read_reply, with_id
 from tests.limits.capped import MIB, Unfinished
@@ -151,6 +153,24 @@ def test_a_request_without_a_token_is_not_taken_in(tenants, fails):
         next(headers_only.call)
     with daemon.within(mib=30), fails("UNAUTHENTICATED"):
         Api(daemon).method("SymbolizeCrash")({"report": bytes(60 * MIB)})
+
+
+def test_requests_that_are_half_received_cannot_fill_the_memory(start, keep):
+    daemon = start("--max-message-memory", "128MiB")
+    request = {"report": bytes(40 * MIB)}
+    with daemon.within(10, 350):
+        calls = []
+        for _ in range(12):
+            relay = keep(Relay(daemon.address, ("up", 39 * MIB), stall=True))
+            api = Api(SimpleNamespace(address=relay.address))
+            calls.append(keep(Unfinished(api, "SymbolizeCrash", request)).call)
+            wait_until(lambda relay=relay: relay.passed["up"] > 38 * MIB or calls[-1].done())
+        wait_until(lambda: sum(call.done() for call in calls) >= 8)
+    for call in filter(lambda call: call.done(), calls):
+        assert call.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
+        # The C++ client knows it by this, and asks again.
+        assert call.details() == "Buffers full" or call.details().startswith("Received RST_STREAM")
+    assert Api(daemon).status("ab") == "NOT_FOUND"
 
 
 def test_connections_are_limited(start, keep):

@@ -102,7 +102,9 @@ class Unfinished:
 
     def __init__(self, api: Api, method: str, *requests: Fields) -> None:
         self._requests: SimpleQueue[Fields | None] = SimpleQueue()
-        self.call: Any = api.method(method, "stream_stream")(iter(self._requests.get, None))
+        start = api.method(method, "stream_stream")
+        # On a loaded machine a handshake may outlast a short --stall-timeout.
+        self.call: Any = start(iter(self._requests.get, None), wait_for_ready=True)
         for request in requests:
             self.send(request)
 

@@ -16,6 +16,8 @@ from tests.support.api import Api, grpc, module, upload_messages
 from tests.support.minio import wait_until
 
 STALLED = "the client stalled for longer than the limit of 2s (telesymd's --stall-timeout)"
+# It is too long to be read, and so comes back at no cost.
+LONG_LINE = "a" * 70_000 + "\n"
 HEADER = {"header": {"name": "slow", "size": 1 << 30, "sha256": "ab" * 32}}
 
 
@@ -47,8 +49,9 @@ def await_rest(daemon):
 
 def await_drop(daemon, begin):
     before = daemon.refusals("stall-timeout")
-    begin()
-    wait_until(lambda: daemon.refusals("stall-timeout") > before)
+    call = begin().call
+    wait_until(lambda: call.done() or daemon.refusals("stall-timeout") > before)
+    assert daemon.refusals("stall-timeout") > before, call.details()
 
 
 def trickle(connection):
@@ -63,7 +66,7 @@ def trickle(connection):
 
 
 def many_leaves(app):
-    """A request whose reply is about 15 MB."""
+    """A request whose reply is about 15 MB, which no socket's buffers can take."""
     return {"modules": [module(app.id, *[app.symbol(LEAF)[0]] * 200_000)]}
 
 
@@ -103,13 +106,14 @@ def test_an_idle_stream_is_ended_and_then_its_connection(daemon, keep, fails):
     await_rest(daemon)
 
 
-def test_a_reply_that_is_never_read_is_dropped(daemon, keep, app):
+def test_a_reply_that_is_never_read_is_dropped(daemon, keep):
     api = Api(daemon)
     # Otherwise the client's library makes room for the whole reply.
     options = [("grpc.http2.bdp_probe", 0), ("grpc.enable_http_proxy", 0)]
     api.channel = grpc.insecure_channel(daemon.address, options)
-    await_drop(daemon, lambda: keep(Unfinished(api, "Symbolize", many_leaves(app))))
-    requests = [{"text": "text\n" * 400_000}] * 4
+    unknown = {"modules": [module("ab")] * 10_000}
+    await_drop(daemon, lambda: keep(Unfinished(api, "Symbolize", unknown)))
+    requests = [{"text": LONG_LINE * 20}] * 2
     await_drop(daemon, lambda: keep(Unfinished(api, "SymbolizeLog", *requests)))
 
 
@@ -153,7 +157,7 @@ def test_http_bodies_that_trickle_are_ended(daemon, keep):
 
 
 def test_an_http_reply_that_is_never_read_is_dropped(daemon, keep):
-    report = b"a line of text, which comes back as it is\n" * 350_000
+    report = LONG_LINE.encode() * 200
     connection = keep(daemon.post("/v1/crash", len(report), report))
     assert connection.recv(12) == b"HTTP/1.1 200"
     await_rest(daemon)

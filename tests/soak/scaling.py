@@ -22,7 +22,7 @@ TARGET = 12
 RUNS = 3
 # A usual size whose CPU time is more start-up than this would hide growth.
 MOST_START_UP = 0.2
-LARGEST_UNITS = 1000
+LARGEST_UNITS = 1200
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,9 @@ class Meter:
         self._seconds = -cpu_seconds(daemon.process.pid)
         self._command_mib = 0.0
 
-    def telesym(self, *args: Arg) -> str:
+    def telesym(self, *args: Arg, input: str = "") -> str:
         timed: list[Arg] = ["time", "-f", "%U %S %M", "-o", self._times, TELESYM, *args]
-        done = programs.run(*timed, env=self.daemon.environment)
+        done = programs.run(*timed, env=self.daemon.environment, input=input)
         user, system, kib = map(float, self._times.read_text().split())
         self._seconds += user + system
         self._command_mib = max(self._command_mib, kib / 1024)
@@ -109,15 +109,16 @@ class Inputs:
         return job
 
     def log(self, count: int) -> Job:
-        path = self.folder / "input"
-        with path.open("w") as file:
-            for first in range(0, count, 30):
-                prefix = f"12-25 10:00:00.123  {first + 1}  {first + 1} F DEBUG   : "
-                lines = tombstone(0, self.marks[first : min(first + 30, count)])
-                file.writelines(prefix + line for line in ["backtrace:\n", *lines])
+        lines: list[str] = []
+        for first in range(0, count, 30):
+            prefix = f"12-25 10:00:00.123  {first + 1}  {first + 1} F DEBUG   : "
+            stack = tombstone(0, self.marks[first : min(first + 30, count)])
+            lines += [prefix + line for line in ["backtrace:\n", *stack]]
+        # It goes through a pipe, since the answer to a file has a limit.
+        text = "".join(lines)
 
         def job(meter: Meter) -> None:
-            assert meter.telesym("crash", path).count("inner_b00000") == count
+            assert meter.telesym("crash", "-", input=text).count("inner_b00000") == count
 
         return job
 
@@ -185,11 +186,12 @@ def run(cache: Path) -> None:
         folder = Path(name)
         inputs = Inputs(folder)
         cases: list[tuple[str, Callable[[int], Job], int, bool]] = [
-            ("DWARF, functions", inputs.dwarf, 50_000, False),
-            ("Mapping, classes", inputs.mapping, 15_000, False),
-            ("Log, frames", inputs.log, 9_000, True),
+            ("DWARF, functions", inputs.dwarf, 60_000, False),
+            ("Mapping, classes", inputs.mapping, 25_000, False),
+            ("Log, frames", inputs.log, 20_000, True),
             ("Log a line at a time, frames", inputs.log_by_lines, 2_000, True),
-            ("Profile, locations", inputs.profile, 50_000, True),
+            # Past 250,000 the command sends parts and merges them, which costs more for each.
+            ("Profile, locations", inputs.profile, 25_000, True),
             ("Batch, addresses", inputs.batch, 100_000, True),
         ]
         print(

@@ -10,7 +10,6 @@ from types import SimpleNamespace
 import pytest
 
 from tests.cli.relay import Relay
-from tests.cli.subject import LEAF
 from tests.limits.capped import MIB, Capped, Unfinished
 from tests.support.api import Api, grpc, module, upload_messages
 from tests.support.minio import wait_until
@@ -26,12 +25,11 @@ def descriptors(daemon):
 
 
 @pytest.fixture(scope="module")
-def impatient(tmp_path_factory, app):
+def impatient(tmp_path_factory):
     store = tmp_path_factory.mktemp("store")
     timeouts = ["--stall-timeout", "2s", "--idle-timeout", "2s", "--http-idle-timeout", "2s"]
     with Capped(store, *timeouts) as running:
         running.at_rest = descriptors(running)
-        running.telesym("upload", app.path)
         yield running
 
 
@@ -63,11 +61,6 @@ def trickle(connection):
                 return
             connection.sendall(b"a")
         pytest.fail("the connection is still open")
-
-
-def many_leaves(app):
-    """A request whose reply is about 15 MB, which no socket's buffers can take."""
-    return {"modules": [module(app.id, *[app.symbol(LEAF)[0]] * 200_000)]}
 
 
 @pytest.mark.parametrize(("method", "sent"), [("Symbolize", []), ("Upload", [HEADER])])
@@ -118,10 +111,15 @@ def test_a_reply_that_is_never_read_is_dropped(daemon, keep):
 
 
 @pytest.mark.parametrize("direction", ["up", "down"])
-def test_a_client_that_vanishes_within_a_message_is_dropped(daemon, keep, app, direction):
+def test_a_client_that_vanishes_within_a_message_is_dropped(daemon, keep, direction):
     relay = keep(Relay(daemon.address, (direction, 100_000), stall=True))
     api = Api(SimpleNamespace(address=relay.address))
-    await_drop(daemon, lambda: keep(Unfinished(api, "Symbolize", many_leaves(app))))
+    # No socket's buffers can take 14 MB.
+    keep(Unfinished(api, "SymbolizeCrash", {"report": LONG_LINE.encode() * 200}))
+    wait_until(lambda: relay.passed[direction] > 1000)
+    # The watchdog or the kernel may be the first to give up.
+    daemon.await_use("max-calls", 0)
+    await_rest(daemon)
 
 
 def test_a_connection_that_says_nothing_is_closed(daemon, keep):

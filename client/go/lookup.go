@@ -244,6 +244,10 @@ func (l *lookup) send(ctx context.Context, b batch) (reply, error) {
 			l.client.reached.Store(true)
 			return answer, nil
 		}
+		// A daemon that sheds a call is there, even if it has never answered.
+		if strings.HasPrefix(status.Convert(err).Message(), "the server is busy") {
+			l.client.reached.Store(true)
+		}
 		if !isOutage(err) || !l.client.worthRetrying() || !pauses.take(ctx, l.deadline) {
 			return reply{}, err
 		}

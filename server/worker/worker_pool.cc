@@ -16,6 +16,7 @@
 #include "absl/time/clock.h"
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
+#include "server/access/admission.h"
 #include "server/metrics/metrics.h"
 #include "server/worker/facts_check.h"
 #include "server/worker/job.pb.h"
@@ -108,7 +109,8 @@ absl::StatusOr<JobResult> WorkerPool::Run(Job& job, std::span<const File* const>
                                           const File* out, const Cancelled& cancelled) {
   metrics::AddConversionsWaiting(1);
   absl::Cleanup waited = [] { metrics::AddConversionsWaiting(-1); };
-  while (!free_.try_acquire_for(absl::ToChronoMilliseconds(kCancellationInterval))) {
+  const auto interval = absl::ToChronoMilliseconds(kCancellationInterval);
+  for (WorkerTurn turn; !turn.Await(interval) || !free_.try_acquire_for(interval);) {
     if (cancelled()) return absl::CancelledError("the call was cancelled");
   }
   std::move(waited).Invoke();

@@ -119,6 +119,8 @@ class Client:
             else:
                 self._reached = True
                 return reply
+            # A daemon that sheds a call is there, even if it has never answered.
+            self._reached |= "the server is busy" in str(error)
             if not (_is_outage(error) and self._reached and backoff.pause(batch.deadline)):
                 raise error
 

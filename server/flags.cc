@@ -286,6 +286,13 @@ void AddHousekeeping(CLI::App& app, Flags& flags) {
       ->fallthrough()
       ->callback([&flags] { flags.collect = true; })
       ->add_flag("--dry-run", flags.dry_run, "Only print what it would do");
+  CLI::App* verify = app.add_subcommand("verify", "Check every tenant's builds for damage")
+                         ->fallthrough()
+                         ->callback([&flags] { flags.verify = true; });
+  VerifyOptions& how = flags.verify_options;
+  verify->add_flag("--repair", how.repair, "Restore missing pointers, and remove damaged indexes");
+  verify->add_flag("--quick", how.quick, "Check only the sizes of files, and no indexes");
+  verify->add_flag("--json", how.json, "Print one telesym.v1.StoreFinding a line");
 }
 
 CLI::App* AddTokenCommand(CLI::App& app, Caller& caller) {

@@ -41,6 +41,9 @@ struct Flags {
   // Set by `telesymd collect`, which makes one pass instead of serving.
   bool collect = false;
   bool dry_run = false;
+  // Set by `telesymd verify`, which checks the store instead of serving.
+  bool verify = false;
+  VerifyOptions verify_options;
 };
 
 // The flags or, after printing help or an error, the status to exit with.

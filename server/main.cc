@@ -12,6 +12,7 @@
 #include "server/flags.h"
 #include "server/housekeeping/collector.h"
 #include "server/housekeeping/housekeeper.h"
+#include "server/housekeeping/verify_command.h"
 #include "server/http/routes.h"
 #include "server/http/server.h"
 #include "server/log.h"
@@ -87,6 +88,11 @@ absl::Status CollectOnce(const Flags& flags) {
   return Collect(*store, flags.housekeeping, {ConverterVersion(), flags.dry_run, print});
 }
 
+absl::Status VerifyOnce(const Flags& flags) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<ObjectStore> store, OpenStore(flags.store));
+  return VerifyStore(*store, ConverterVersion(), flags.verify_options, std::cout);
+}
+
 absl::Status Serve(Flags flags) {
   AllowAllDescriptors();
   const sigset_t signals = BlockSignals();
@@ -157,6 +163,7 @@ int Main(int argc, char** argv) {
   StartLog(flags.log_level, flags.log_format);
   const absl::Status status = flags.new_token ? MakeToken(flags)
                               : flags.collect ? CollectOnce(flags)
+                              : flags.verify  ? VerifyOnce(flags)
                                               : Serve(flags);
   if (!status.ok()) spdlog::error("{}", Printable(status.message()));
   return status.ok() ? 0 : 1;

@@ -53,7 +53,7 @@ std::optional<BuildOrError> CodeMaps::Find(const BuildRecord& build) {
     }
   }
   const absl::StatusOr<File> file = store_.Fetch(key);
-  absl::StatusOr<Index> index = file.ok() ? Index::Open(*file) : file.status();
+  absl::StatusOr<Index> index = file.ok() ? OpenStoredIndex(*file) : file.status();
   if (absl::IsNotFound(index.status()) || absl::IsDataLoss(index.status())) return std::nullopt;
   RETURN_IF_ERROR(AsStoreError(index.status()));
   return Remember(build, *binary, *std::move(index));

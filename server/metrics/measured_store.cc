@@ -32,6 +32,9 @@ class MeasuredStore final : public ObjectStore {
   absl::Status PutIfAbsent(const std::string& key, const File& contents) override {
     return Measure("put_if_absent", [&] { return store_->PutIfAbsent(key, contents); });
   }
+  absl::Status Sync(const std::string& key) override {
+    return Measure("sync", [&] { return store_->Sync(key); });
+  }
   absl::StatusOr<std::string> Read(const std::string& key, uint64_t offset,
                                    uint64_t size) override {
     return Measure("read", [&] { return store_->Read(key, offset, size); });

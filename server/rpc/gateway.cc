@@ -32,6 +32,7 @@ Scopes ScopesOf(const google::protobuf::MethodDescriptor& method) {
       {"ListWanted", kBrowse},
       {"ExportBuild", kDownloadScope},
       {"DeleteBuild", kAdminScope},
+      {"VerifyBuilds", kAdminScope},
   };
   const auto found = kScopes.find(method.name());
   return found == kScopes.end() ? Scopes{kAdminScope} : found->second;

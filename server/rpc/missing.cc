@@ -15,9 +15,12 @@ namespace {
 
 constexpr int kMaxIds = 10'000;
 constexpr int kDefaultLimit = 100;
+// Once a request has had this much of its files hashed, the others are checked by their sizes.
+constexpr uint64_t kMaxHashedSize = 1 << 30;
 
 // Whether uploading a file again could add to the store, by restoring or retrying its members.
-absl::StatusOr<bool> LacksMembers(const Catalog& catalog, const BuildRecord& build) {
+absl::StatusOr<bool> LacksMembers(const Catalog& catalog, const BuildRecord& build,
+                                  std::optional<BlobCheck> check) {
   for (const FileRecord& file : build.files) {
     for (const Member& member : file.facts().members()) {
       const absl::StatusOr<ModuleId> id = ModuleId::Parse(member.facts().id());
@@ -27,6 +30,10 @@ absl::StatusOr<bool> LacksMembers(const Catalog& catalog, const BuildRecord& bui
       if (!holder.ok() || !holder->Holds(member.sha256()) ||
           (holder->IsContributed() && !build.IsContributed()))
         return true;
+      if (!check) continue;
+      const auto copy = std::ranges::find(holder->files, member.sha256(), &FileRecord::sha256);
+      ASSIGN_OR_RETURN(const bool sound, catalog.HasSoundBlob(*copy, *check));
+      if (!sound) return true;
     }
   }
   return false;
@@ -34,7 +41,8 @@ absl::StatusOr<bool> LacksMembers(const Catalog& catalog, const BuildRecord& bui
 
 // For one who would upload the build, neither a contribution nor a shared build will do: either may
 // go away without their knowing.
-absl::StatusOr<bool> IsMissing(Library& library, const ModuleId& id, bool to_upload) {
+absl::StatusOr<bool> IsMissing(Library& library, const ModuleId& id, bool to_upload,
+                               uint64_t& hashed) {
   const absl::StatusOr<Library::Found> found = library.Find(id);
   if (absl::IsUnavailable(found.status())) return found.status();
   if (!found.ok()) return !absl::IsFailedPrecondition(found.status());
@@ -45,15 +53,19 @@ absl::StatusOr<bool> IsMissing(Library& library, const ModuleId& id, bool to_upl
   const auto held =
       std::ranges::find(build.files, absl::BytesToHexString(id.value()), &FileRecord::sha256);
   if (held == build.files.end()) return true;
+  std::optional<BlobCheck> check;
   if (to_upload) {
+    check = hashed < kMaxHashedSize ? BlobCheck::kDigest : BlobCheck::kSize;
+    hashed += held->size();
     // The answer stands for an upload, so it must not lose a race with the build's expiry.
     FileRecord file = *held;
     file.clear_blob();
-    const absl::Status kept = library.catalog().Add(build.id, file, /*replace=*/false).status();
+    const absl::Status kept =
+        library.catalog().Add(build.id, file, /*replace=*/false, *check).status();
     if (absl::IsAborted(kept)) return true;
     RETURN_IF_ERROR(kept);
   }
-  return LacksMembers(found->holder->catalog(), build);
+  return LacksMembers(found->holder->catalog(), build, check);
 }
 
 absl::Status FindMissing(Library& library, const v1::FindMissingRequest& request, const Call& call,
@@ -63,11 +75,13 @@ absl::Status FindMissing(Library& library, const v1::FindMissingRequest& request
         absl::StrFormat("the request has more IDs than the limit of %d; split it", kMaxIds));
   }
   std::vector<std::pair<const std::string*, ModuleId>> absent;
+  uint64_t hashed = 0;
   for (const std::string& text : request.ids()) {
     if (call.cancelled()) return absl::CancelledError("the call was cancelled");
     ASSIGN_OR_RETURN(const ModuleId id, ModuleId::Parse(text));
-    ASSIGN_OR_RETURN(const bool missing,
-                     IsMissing(library, id, call.caller.May(kUploadScope) && !request.claim()));
+    ASSIGN_OR_RETURN(
+        const bool missing,
+        IsMissing(library, id, call.caller.May(kUploadScope) && !request.claim(), hashed));
     if (missing) absent.emplace_back(&text, id);
   }
   // Only a call that succeeds may claim, or nobody would send the build.

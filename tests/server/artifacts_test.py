@@ -168,7 +168,7 @@ def test_a_lost_blob_is_reported_and_replacing_restores_it(daemon, api, app):
     for path in stored(daemon, "blobs") + stored(daemon, "indexes"):
         path.unlink()
     result = api.look_up(app.id)["result"]
-    assert result["status"] == "MODULE_STATUS_MALFORMED" and "--replace" in result["message"]
+    assert result["status"] == "MODULE_STATUS_MALFORMED" and "again" in result["message"]
     api.upload(app.path, replace=True)
     assert list(map(digest, stored(daemon, "blobs"))) == [digest(app.path)]
     assert frames(api.look_up(app.id, app.symbol(LEAF)[0])["addresses"][0]) == AT_LEAF

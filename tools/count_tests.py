@@ -1,6 +1,7 @@
-"""Prints `N passed, N failed` for the test cases of one `bazel test`.
+"""Prints `N passed, N failed` for the test cases of several runs of `bazel test`.
 
-Usage: count_tests EVENTS STATUS, with Bazel's build events in JSON and its exit status.
+Usage: count_tests STATUS EVENTS..., with 0 if every run succeeded, and each run's build events in
+JSON.
 """
 
 import json
@@ -33,10 +34,11 @@ def count(result: dict[str, Any]) -> Counter[str]:
 
 def main() -> int:
     total: Counter[str] = Counter()
-    for line in Path(sys.argv[1]).read_text().splitlines():
-        if result := json.loads(line).get("testResult"):
-            total += count(result)
-    if sys.argv[2] != "0":
+    for events in sys.argv[2:]:
+        for line in Path(events).read_text().splitlines():
+            if result := json.loads(line).get("testResult"):
+                total += count(result)
+    if sys.argv[1] != "0":
         # Nor does a test that did not build.
         total["failed"] = max(total["failed"], 1)
     if total["skipped"]:

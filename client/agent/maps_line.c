@@ -6,9 +6,12 @@ static bool take_number(char** cursor, unsigned base, char terminator, uint64_t*
     unsigned digit = base;
     if (*at >= '0' && *at <= '9') digit = (unsigned)(*at - '0');
     if (*at >= 'a' && *at <= 'f') digit = (unsigned)(*at - 'a') + 10;
-    if (digit >= base) return false;
-    *value = *value * base + digit;
+    if (digit >= base || __builtin_mul_overflow(*value, base, value) ||
+        __builtin_add_overflow(*value, digit, value)) {
+      return false;
+    }
   }
+  if (at == *cursor) return false;
   *cursor = at + 1;
   return true;
 }
@@ -18,7 +21,7 @@ char* telesym_maps_line_parse(char* line, telesym_mapping* mapping, const char**
   uint64_t major;
   uint64_t minor;
   if (!take_number(&line, 16, '-', &mapping->start)) return NULL;
-  if (!take_number(&line, 16, ' ', &mapping->end)) return NULL;
+  if (!take_number(&line, 16, ' ', &mapping->end) || mapping->end <= mapping->start) return NULL;
   if (strcspn(line, " ") != 4 || line[4] != ' ') return NULL;
   *permissions = line;
   line += 5;

@@ -96,7 +96,8 @@ class Program {
   uint64_t Below(uint64_t limit) { return random_() % limit; }
 
   std::pair<SourcePosition, std::string> Somewhere(const Scope& scope) {
-    constexpr const char* kFiles[] = {"", "a.c", "/a.c", "/src/a.c", "src/b.h", "C:\\src/b.h"};
+    constexpr const char* kFiles[] = {"",         "a.c",  "/a.c",       "/src/a.c",
+                                      "src//b.h", "src/", "C:\\src/b.h"};
     const char* file = kFiles[Below(std::size(kFiles))];
     const uint32_t line = Below(uint64_t{1} << Below(27));
     return {{builder_.AddFile(file), line, 0}, Frame(scope.name, file, line) + scope.callers};

@@ -24,6 +24,13 @@ constexpr uint32_t kBlankFile = 1;
 
 void Align(std::string& out) { out.append(-out.size() % 4, '\0'); }
 
+// Readers put nothing after a directory that is empty or ends in a slash, and a backslash after one
+// that has only those.
+bool IsJoinedWithSlash(absl::string_view directory) {
+  return !directory.empty() && directory.back() != '/' &&
+         (absl::StrContains(directory, '/') || !absl::StrContains(directory, '\\'));
+}
+
 // Takes an index's rows by address. Each unbroken stretch of one function becomes a record, so
 // that records never overlap, which Gsym's readers cannot follow.
 class Writer {
@@ -208,7 +215,7 @@ class Writer {
       budget_ -= static_cast<int64_t>(path.size());
       number_of_file_[file] = files_.size();
       const size_t slash = path.rfind('/');
-      if (slash == 0 || slash == absl::string_view::npos) {
+      if (slash == absl::string_view::npos || !IsJoinedWithSlash(path.substr(0, slash))) {
         files_.emplace_back(0, AddString(path));
       } else {
         const uint32_t directory = AddString(path.substr(0, slash));

@@ -37,6 +37,26 @@ absl::Status CheckInFile(Bytes file, absl::string_view part, uint64_t offset, ui
       file.size(), part, size, offset));
 }
 
+// Many headers can name the same bytes, and each would cost a pass over them. Sound files share
+// only the tails of names.
+class OverlapBudget {
+ public:
+  OverlapBudget(Bytes file, absl::string_view parts) : left_(4 * file.size()), parts_(parts) {}
+
+  absl::Status Charge(uint64_t size) {
+    if (size > left_) {
+      return absl::InvalidArgumentError(
+          absl::StrFormat("corrupt ELF file: its %s overlap many times over", parts_));
+    }
+    left_ -= size;
+    return absl::OkStatus();
+  }
+
+ private:
+  uint64_t left_;
+  absl::string_view parts_;
+};
+
 Architecture ArchitectureOf(uint16_t machine, bool is_64_bit) {
   switch (machine) {
     case EM_386:
@@ -128,6 +148,7 @@ absl::Status ElfFile::ReadHeader() {
 absl::Status ElfFile::ReadSections() {
   size_t names = 0;
   if (elf_getshdrstrndx(handle(), &names) != 0) return Corrupt("its section names");
+  OverlapBudget budget(bytes_, "sections");
   for (Elf_Scn* scn = elf_nextscn(handle(), nullptr); scn != nullptr;
        scn = elf_nextscn(handle(), scn)) {
     GElf_Shdr header;
@@ -149,6 +170,7 @@ absl::Status ElfFile::ReadSections() {
                                   header.sh_offset, header.sh_size));
       section.data = bytes_.subspan(header.sh_offset, header.sh_size);
     }
+    RETURN_IF_ERROR(budget.Charge(section.name.size() + section.data.size()));
     if (header.sh_type == SHT_NOTE)
       FindBuildId(header.sh_offset, header.sh_size, header.sh_addralign);
     sections_.push_back(section);
@@ -161,10 +183,12 @@ absl::Status ElfFile::ReadSegments() {
   if (elf_getphdrnum(handle(), &count) != 0) return Corrupt("its program headers");
   // A debug-only file's program headers describe bytes that it no longer has.
   const bool has_code = HasCode();
+  OverlapBudget budget(bytes_, "note segments");
   for (size_t i = 0; i < count; ++i) {
     GElf_Phdr header;
     if (gelf_getphdr(handle(), i, &header) == nullptr) return Corrupt("a program header");
     if (header.p_type == PT_NOTE && has_code) {
+      RETURN_IF_ERROR(budget.Charge(std::min<uint64_t>(header.p_filesz, bytes_.size())));
       FindBuildId(header.p_offset, header.p_filesz, header.p_align);
     }
     if (header.p_type == PT_DYNAMIC && has_code) {

@@ -173,9 +173,36 @@ drop_frames: 12 keep_frames: 6 default_sample_type: 1 period_type { type: 1 unit
 """
 
 
+def _perf_of_kernel() -> bytes:
+    """What perf cannot record without privileges, or at will."""
+
+    def record(kind: int, form: str, *fields: int | bytes) -> bytes:
+        in_kernel = 1
+        return struct.pack(f"<IHH{form}", kind, in_kernel, 8 + struct.calcsize(f"<{form}"), *fields)
+
+    mmap, lost, sample, symbol = 1, 2, 9, 17
+    text, bpf = 0xFFFFFFFF81000000, 0xFFFFFFFFC0000000
+    # Each ends with a task and a time, but a sample has them after its address.
+    records = [
+        record(mmap, "iI3Q24s2Q", -1, 0, text, 4096, text, b"[kernel.kallsyms]_text", 0, 1),
+        record(symbol, "QIHH16s2Q", bpf, 64, 1, 0, b"bpf_prog_1", 0, 2),
+        record(lost, "4Q", 0, 21, 0, 3),
+        record(sample, "QIIQQqQQ", bpf, 7, 7, 4, 3, -128, bpf, text + 9),
+    ]
+    data = b"".join(records)
+    ip_tid_time_callchain, sample_id_all = 0x27, 1 << 18
+    event = struct.pack("<II5Q96x", 1, 128, 0, 1000, ip_tid_time_callchain, 0, sample_id_all)
+    places = (104, len(event), 104, len(event), 104 + len(event), len(data))
+    return struct.pack("<8s6Q48x", b"PERFILE2", *places) + event + data
+
+
 def profile(shop: Workshop) -> Seeds:
     pprof = shop.encode("core/profile/pprof.proto", "telesym.pprof.Profile", PPROF)
-    seeds = {"pprof": pprof, "pprof-gzip": gzip.compress(pprof, mtime=0)}
+    seeds = {
+        "pprof": pprof,
+        "pprof-gzip": gzip.compress(pprof, mtime=0),
+        "perf-kernel": _perf_of_kernel(),
+    }
     # A count of page faults, unlike a clock, gives the same few samples on any machine.
     event = "-e page-faults/period=16/u"
     for name, flags in {

@@ -77,7 +77,8 @@ bool Profile(Bytes input) {
     const absl::StatusOr<PerfData> data = ReadPerfData(input);
     return data.ok() && Report(data->profile);
   }
-  constexpr uint64_t kMaxInflatedSize = 1 << 18;
+  // Records are counted only in a file that is large for its limit.
+  constexpr uint64_t kMaxInflatedSize = 4096;
   const absl::StatusOr<pprof::Profile> profile = profile::ReadPprof(input, kMaxInflatedSize);
   return profile.ok() && Report(*profile);
 }

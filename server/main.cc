@@ -82,14 +82,14 @@ absl::Status MakeToken(const Flags& flags) {
 }
 
 absl::Status CollectOnce(const Flags& flags) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<ObjectStore> store, OpenStore(flags.store));
+  ASSIGN_OR_RETURN(const std::unique_ptr<ObjectStore> store, OpenExistingStore(flags.store));
   RETURN_IF_ERROR(About(flags.store.location, CheckStoreFormat(*store)));
   const auto print = [](const std::string& line, bool) { std::cout << line << '\n' << std::flush; };
   return Collect(*store, flags.housekeeping, {ConverterVersion(), flags.dry_run, print});
 }
 
 absl::Status VerifyOnce(const Flags& flags) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<ObjectStore> store, OpenStore(flags.store));
+  ASSIGN_OR_RETURN(const std::unique_ptr<ObjectStore> store, OpenExistingStore(flags.store));
   return VerifyStore(*store, ConverterVersion(), flags.verify_options, std::cout);
 }
 

@@ -54,6 +54,13 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations: {summary: Work keeps being refused. Raise that limit or add replicas.}
+      - alert: TelesymCollectionStopped
+        expr: |
+          increase(telesym_collections_total{outcome="stopped"}[1d]) > 0
+            or (telesym_collections_total{outcome="stopped"}
+              unless telesym_collections_total{outcome="stopped"} offset 1d)
+        labels: {severity: warning}
+        annotations: {summary: Housekeeping stopped before its end. The log says why.}
       - alert: TelesymCacheTooSmall
         expr: |
           rate(telesym_cache_evictions_total[10m])

@@ -114,6 +114,19 @@ tests:
           - exp_labels: {severity: warning, instance: bad, limit: max-calls}
             exp_annotations: {summary: Work keeps being refused. Raise that limit or add replicas.}
 
+  - name: TelesymCollectionStopped
+    interval: 1m
+    input_series:
+      - {series: 'telesym_collections_total{instance="bad", outcome="stopped"}', values: _x10 1x50}
+      - {series: 'telesym_collections_total{instance="good", outcome="ok"}', values: 0+1x60}
+    alert_rule_test:
+      - {alertname: TelesymCollectionStopped, eval_time: 5m}
+      - alertname: TelesymCollectionStopped
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: bad, outcome: stopped}
+            exp_annotations: {summary: Housekeeping stopped before its end. The log says why.}
+
   - name: TelesymCacheTooSmall
     interval: 1m
     input_series:

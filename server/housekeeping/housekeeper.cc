@@ -8,6 +8,8 @@
 #include "core/base/text.h"
 #include "server/catalog/upkeep.h"
 #include "server/housekeeping/collector.h"
+#include "server/housekeeping/survey.h"
+#include "server/metrics/metrics.h"
 #include "spdlog/spdlog.h"
 
 namespace telesym {
@@ -16,6 +18,11 @@ namespace {
 // A daemon asks this often whether a pass is due, so that restarts do not put one off for ever.
 constexpr absl::Duration kCheckInterval = absl::Hours(1);
 constexpr std::chrono::seconds kRetryDelay{30};
+
+absl::Status RecordTenant(ObjectStore& store, const std::string& tenant, int converter_version) {
+  RETURN_IF_ERROR(BeginRecordingUses(store, Keys(tenant)));
+  return PutBytes(store, ConverterKey(tenant, converter_version), "");
+}
 
 }  // namespace
 
@@ -69,9 +76,8 @@ void Housekeeper::WriteUses() {
     Use use = std::move(waiting_.front());
     waiting_.pop_front();
     lock.unlock();
-    const absl::Status status =
-        use.build ? RecordUse(store_, Keys(use.tenant), *use.build)
-                  : PutBytes(store_, ConverterKey(use.tenant, converter_version_), "");
+    const absl::Status status = use.build ? RecordUse(store_, Keys(use.tenant), *use.build)
+                                          : RecordTenant(store_, use.tenant, converter_version_);
     if (!status.ok()) spdlog::warn("cannot record a use: {}", Printable(status.message()));
     lock.lock();
     if (status.ok()) continue;
@@ -121,6 +127,7 @@ absl::Status Housekeeper::CollectIfDue() {
                          },
                      .cancelled = [this] { return stopping_.load(); }};
   absl::Status status = Collect(store_, options_, pass);
+  if (!absl::IsCancelled(status)) metrics::CountCollection(status.ok());
   // A pass that was cut short is due again. Damage would only stop the next one too.
   if (!status.ok() && !absl::IsDataLoss(status)) store_.Delete(stamp).IgnoreError();
   return status;

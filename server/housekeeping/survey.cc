@@ -46,6 +46,7 @@ class Surveyor {
 
   absl::Status ReadUses() {
     return ForEachObject(store_, TenantKey(keys_, "used/"), [&](const ObjectInfo& record) {
+      if (record.key == UsesSinceKey(keys_)) uses_known_ = record.modified < options_.idle_before;
       const std::optional<ModuleId> id = Keys::BuildOfLogEntry(record.key);
       if (id && record.modified >= options_.idle_before) used_.insert(Fingerprint(id->ToString()));
       return absl::OkStatus();
@@ -92,7 +93,7 @@ class Surveyor {
     }
     if (options_.idle_before == absl::InfinitePast()) return absl::OkStatus();
     for (const std::string& name : DependenciesOf(inputs)) dependencies_.insert(Fingerprint(name));
-    if (!just_used && entry.written < options_.idle_before &&
+    if (uses_known_ && !just_used && entry.written < options_.idle_before &&
         !used_.contains(Fingerprint(build.id.ToString()))) {
       idle_.emplace_back(Survey::Idle{build.id, entry.number}, NamesFor(build));
     }
@@ -109,6 +110,7 @@ class Surveyor {
 
   Survey survey_;
   std::optional<Entry> last_;
+  bool uses_known_ = false;
   absl::flat_hash_set<size_t> used_;
   absl::flat_hash_set<size_t> dependencies_;
   std::vector<std::pair<Survey::Idle, std::vector<size_t>>> idle_;
@@ -121,6 +123,13 @@ absl::StatusOr<BuildRecord> ReadLogEntry(ObjectStore& store, const Keys& keys, c
   ASSIGN_OR_RETURN(const std::string bytes,
                    store.Read(keys.LogEntry(id, number), 0, ObjectStore::kAll));
   return Unseal(id, bytes);
+}
+
+std::string UsesSinceKey(const Keys& keys) { return TenantKey(keys, "used/since"); }
+
+absl::Status BeginRecordingUses(ObjectStore& store, const Keys& keys) {
+  absl::Status status = PutBytesIfAbsent(store, UsesSinceKey(keys), "");
+  return absl::IsAlreadyExists(status) ? absl::OkStatus() : status;
 }
 
 absl::StatusOr<Survey> TakeSurvey(ObjectStore& store, const Keys& keys,

@@ -42,6 +42,12 @@ struct SurveyOptions {
   bool sync = false;
 };
 
+// The key whose time says since when uses have been recorded. A store that is restored without its
+// records loses it too, and then keeps all its builds for a whole period.
+std::string UsesSinceKey(const Keys& keys);
+// Writes that key, unless it is there.
+absl::Status BeginRecordingUses(ObjectStore& store, const Keys& keys);
+
 // Tells `visit` of each build that has files. It answers whether to count the build as just used.
 absl::StatusOr<Survey> TakeSurvey(
     ObjectStore& store, const Keys& keys, const SurveyOptions& options,

@@ -88,6 +88,8 @@ struct Metrics {
   Metric<Histogram> conversion_seconds{
       all, "telesym_conversion_seconds", "The time of workers' jobs.", {"job"}};
   Metric<Gauge> waiting{all, "telesym_conversions_waiting", "Jobs that wait for a worker."};
+  Metric<Counter> collections{
+      all, "telesym_collections_total", "Passes of housekeeping.", {"outcome"}};
   Metric<Counter> store_operations{
       all, "telesym_store_operations_total", "Operations on the store.", {"operation"}};
   Metric<Counter> store_errors{
@@ -167,6 +169,10 @@ void AddConversionsWaiting(int change) { The().waiting->Increment(change); }
 void CountConversion(absl::string_view job, absl::StatusCode code, double seconds) {
   The().conversions.With(job, OutcomeOf(code)).Increment();
   The().conversion_seconds.With(job).Observe(seconds);
+}
+
+void CountCollection(bool finished) {
+  The().collections.With(finished ? "ok" : "stopped").Increment();
 }
 
 void CountStoreOperation(absl::string_view operation, bool failed, double seconds) {

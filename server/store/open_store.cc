@@ -1,5 +1,7 @@
 #include "server/store/open_store.h"
 
+#include <unistd.h>
+
 #include "absl/strings/match.h"
 #include "server/store/directory_store.h"
 #include "server/store/s3_store.h"
@@ -16,6 +18,14 @@ absl::StatusOr<std::unique_ptr<ObjectStore>> OpenStore(const StoreOptions& optio
     return absl::InvalidArgumentError("--s3-endpoint needs --store s3://BUCKET/PREFIX");
   }
   return OpenDirectoryStore(options.location);
+}
+
+absl::StatusOr<std::unique_ptr<ObjectStore>> OpenExistingStore(const StoreOptions& options) {
+  const std::string& path = options.location;
+  if (!absl::StrContains(path, "://") && access(path.c_str(), F_OK) != 0) {
+    return ErrnoError("there is no store at " + path);
+  }
+  return OpenStore(options);
 }
 
 }  // namespace telesym

@@ -10,7 +10,7 @@ import pytest
 from tests.cli.subject import Program
 from tests.housekeeping.stores import wait_until
 from tests.support.api import upload_messages
-from tests.support.daemon import Daemon
+from tests.support.daemon import PROGRAMS, Daemon, run
 
 
 def test_a_sound_store_loses_nothing_however_old(store, builds):
@@ -190,3 +190,10 @@ def test_settings_come_from_a_config_file_as_people_save_it(store, builds, tmp_p
     assert "would expire" in store.collect("--config", config, "--dry-run").stdout
     for off in ("off", "0"):
         assert "builds expired 0" in store.collect("--config", config, "--retain", off).stdout
+
+
+@pytest.mark.parametrize("command", ["collect", "verify"])
+def test_a_mistyped_store_is_not_made(tmp_path, command):
+    done = run(PROGRAMS / "server/telesymd", command, "--store", tmp_path / "typo", check=False)
+    assert done.returncode == 1 and "there is no store at" in done.stderr
+    assert not (tmp_path / "typo").exists()

@@ -1,5 +1,7 @@
 """Expiry by last use, and what keeps a build from it."""
 
+import shutil
+
 import pytest
 
 from tests.android.release import Release
@@ -55,7 +57,23 @@ def test_use_is_recorded_while_retention_is_off(store, builds, use):
     assert settle(store) == {used.id}
     store.age(60)
     assert settle(store) == set()
-    assert store.files("used") == []
+    assert store.files("used/gnu") == []
+
+
+def test_a_store_that_has_lost_its_records_of_use_waits_a_whole_period(store, builds):
+    used, idle = builds.new(), builds.new()
+    store.add(used, idle)
+    store.age(200)
+    shutil.rmtree(store.path / "default/used")
+    assert settle(store) == {used.id, idle.id}
+    with store.serving() as api:
+        assert used.answers(api)
+    store.age(60)
+    assert settle(store) == {used.id, idle.id}
+    with store.serving() as api:
+        assert used.answers(api)
+    store.age(60)
+    assert settle(store) == {used.id}
 
 
 def test_use_is_written_rarely(store, builds):
@@ -65,7 +83,7 @@ def test_use_is_written_rarely(store, builds):
     def written_after_a_lookup():
         with store.serving() as api:
             assert build.answers(api)
-        [record] = store.files("used")
+        [record] = store.files("used/gnu")
         return record.stat().st_mtime_ns
 
     first = written_after_a_lookup()

@@ -2,17 +2,14 @@
 
 #include <algorithm>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "core/base/line_decoder.h"
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
 #include "google/protobuf/util/json_util.h"
-#include "re2/re2.h"
 #include "server/http/handlers.h"
+#include "server/http/json_body.h"
 #include "telesym/v1/artifacts.pb.h"
 #include "telesym/v1/crash.pb.h"
 #include "telesym/v1/profile.pb.h"
@@ -70,6 +67,7 @@ struct Endpoint {
 
   const Gateway& gateway;
   const Gateway::Entry& entry;
+  ObjectStore& store;
   Request& request;
 };
 
@@ -78,27 +76,6 @@ auto AsJsonInto(Response& response) {
     ASSIGN_OR_RETURN(response, JsonResponse(message));
     return absl::OkStatus();
   };
-}
-
-// Protobuf's parser drops these, and later addresses would then take each other's answers.
-bool HasNullInList(const std::string& json) {
-  if (!absl::StrContains(json, "null")) return false;
-  static const LazyRE2 kPattern = {R"(^(?:[^"]|"(?:[^"\\]|\\.)*")*[\[,]\s*null\s*[\],])"};
-  return RE2::PartialMatch(json, *kPattern);
-}
-
-absl::Status ParseJson(const std::string& body, Message& message) {
-  std::string text;
-  DecodeLines(AsBytes(body), [&](const TextLine& line) {
-    absl::StrAppend(&text, line.text, "\n");
-    return true;
-  });
-  if (absl::StripAsciiWhitespace(text).empty()) return absl::OkStatus();
-  if (HasNullInList(text)) return absl::InvalidArgumentError("a list in the body holds null");
-  const auto status = protobuf::util::JsonStringToMessage(text, &message);
-  if (status.ok()) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrCat("the body is not a ", message.GetTypeName(),
-                                                 " in JSON: ", status.message().ToString()));
 }
 
 // Sets the fields that the query names. Each of `names` is a string, a list of them or a bool.
@@ -140,7 +117,7 @@ absl::StatusOr<Response> CallWithJson(const Endpoint& endpoint) {
     return absl::InvalidArgumentError("this route takes its fields in the body, as JSON");
   }
   const auto read = [&](Message& out) -> absl::StatusOr<bool> {
-    RETURN_IF_ERROR(ParseJson(endpoint.request.body, out));
+    RETURN_IF_ERROR(ParseJson(endpoint.request.body, *endpoint.request.permit, out));
     return true;
   };
   Response response;
@@ -191,12 +168,12 @@ absl::StatusOr<Response> Profile(const Endpoint& endpoint) {
 absl::StatusOr<Response> Export(const Endpoint& endpoint) {
   v1::ExportBuildRequest message;
   message.set_id(ValidUtf8(endpoint.request.arguments[0]));
-  Response response = {kBinary};
+  ASSIGN_OR_RETURN(File file, endpoint.store.CreateScratch());
   RETURN_IF_ERROR(endpoint.Send(message, [&](const Message& reply) {
-    response.body += dynamic_cast<const v1::ExportBuildResponse&>(reply).data();
-    return absl::OkStatus();
+    const std::string& data = dynamic_cast<const v1::ExportBuildResponse&>(reply).data();
+    return AsStoreError(file.Write(AsBytes(data)));
   }));
-  return response;
+  return Response{.type = kBinary, .file = std::move(file)};
 }
 
 absl::StatusOr<v1::UploadHeader> HeaderOf(const Request& request) {
@@ -286,8 +263,8 @@ void AddApiRoutes(const Gateway& gateway, Libraries& libraries, std::vector<Rout
                         .scopes = entry.scopes,
                         .max_body_size = max_body_size,
                         .admit = admit,
-                        .serve = [&gateway, &entry, serve](Request& request) {
-                          return serve({gateway, entry, request});
+                        .serve = [&gateway, &entry, &libraries, serve](Request& request) {
+                          return serve({gateway, entry, libraries.store(), request});
                         }});
     };
     if (!descriptor.client_streaming() && !descriptor.server_streaming()) {

@@ -9,8 +9,10 @@
 #include <mutex>
 
 #include "absl/container/flat_hash_set.h"
+#include "core/base/status_macros.h"
 #include "server/access/watchdog.h"
 #include "server/rpc/gateway.h"
+#include "server/rpc/value_count.h"
 
 namespace telesym {
 
@@ -63,7 +65,7 @@ class GrpcMessages final : public CarriedMessages {
   bool Read(Message& request) override {
     permit_.HoldMessage(0).IgnoreError();
     grpc::ByteBuffer bytes;
-    return Receive(bytes) && Check(permit_.HoldMessage(bytes.Length())) &&
+    return Receive(bytes) && Check(HoldRequest(bytes)) &&
            (Codec::Deserialize(&bytes, &request).ok() || Check(MalformedRequest(request)));
   }
 
@@ -84,6 +86,15 @@ class GrpcMessages final : public CarriedMessages {
   }
 
  private:
+  absl::Status HoldRequest(grpc::ByteBuffer& bytes) {
+    // A request of this size cannot grow past a MiB.
+    constexpr size_t kTooSmallToCount = 16 << 10;
+    if (bytes.Length() <= kTooSmallToCount) return absl::OkStatus();
+    grpc::ProtoBufferReader reader(&bytes);
+    ASSIGN_OR_RETURN(const size_t values, CountValues(*entry_.descriptor.input_type(), reader));
+    return permit_.HoldMessage(bytes.Length() + values * kSizeOfValue);
+  }
+
   bool Receive(grpc::ByteBuffer& bytes) {
     // A drain waits for the others.
     const bool two_way = entry_.slots == Resource::kStreams;

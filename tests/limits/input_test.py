@@ -94,6 +94,26 @@ def test_a_message_past_64_mib(daemon, api, fails):
     assert reply.status == 413 and f"limit of {64 * MIB}" in reply.json["message"]
 
 
+@pytest.mark.parametrize(
+    "request_bytes",
+    [
+        b"\x0a\0" * 16_000_000,  # Empty modules.
+        b"\x0a\x80\x80\x80\x08" + b"\x2a\0" * (8 * MIB),  # One module's empty segments.
+        b"\x7b" + b"\x7a\0" * 16_000_000 + b"\x7c",  # A group of unknown fields.
+    ],
+    ids=["modules", "segments", "unknown"],
+)
+def test_tiny_fields_are_counted_before_they_are_parsed(daemon, api, fails, request_bytes):
+    with daemon.within(mib=100), fails(EXHAUSTED, "limit of 2000000"):
+        api.channel.unary_unary("/telesym.v1.SymbolizerService/Symbolize")(request_bytes)
+
+
+def test_tiny_values_in_json_are_counted_before_they_are_parsed(daemon):
+    with daemon.within(mib=64):
+        reply = daemon.send("POST", "/v1/Symbolize", '{"modules":[' + "{}," * 3_000_000 + "{}]}")
+    assert reply.json["code"] == EXHAUSTED and "limit of 2000000" in reply.json["message"]
+
+
 def test_a_compressed_message_is_not_inflated(daemon, api, fails):
     with daemon.within(mib=20), fails("UNIMPLEMENTED", "gzip"):
         api.method("SymbolizeCrash")(

@@ -80,7 +80,7 @@ absl::Status Client::ExportBuild(absl::string_view id, const File& out) const {
 
 absl::Status Client::ListBuilds(absl::FunctionRef<absl::Status(const v1::Build&)> visit) const {
   v1::ListBuildsRequest request;
-  // On S3 each build costs the daemon two requests, and a page must come within the timeout.
+  // On S3 each build costs the daemon a request, and a page must come within the timeout.
   request.set_page_size(200);
   do {
     v1::ListBuildsResponse page;

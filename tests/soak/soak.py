@@ -6,10 +6,11 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
-from tests.soak import endurance, scaling
+from tests.soak import endurance, kills, scaling
 
 # A suite prints what it measured, and raises on a broken promise.
 SUITES: dict[str, Callable[[argparse.Namespace], None]] = {
+    "kills": lambda _: kills.run(),
     "scaling": lambda args: scaling.run(args.cache),
     "endurance": lambda args: endurance.run(args.cache, args.minutes),
 }

@@ -641,7 +641,8 @@ type ModuleResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Addresses have results only when this is MODULE_STATUS_OK.
 	Status ModuleStatus `protobuf:"varint,1,opt,name=status,proto3,enum=telesym.v1.ModuleStatus" json:"status,omitempty"`
-	// When the status is not OK, a sentence that says why and what to do.
+	// When the status is not OK, a sentence that says why and what to do. With OK
+	// it is empty, or says what the answers lack because it could not be indexed.
 	Message string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
 	// The ID of the build that answered. It differs from the ID asked for when
 	// that is an alias.

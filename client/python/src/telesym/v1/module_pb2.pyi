@@ -361,7 +361,9 @@ class ModuleResult(_message.Message):
     status: Global___ModuleStatus.ValueType
     """Addresses have results only when this is MODULE_STATUS_OK."""
     message: _builtins.str
-    """When the status is not OK, a sentence that says why and what to do."""
+    """When the status is not OK, a sentence that says why and what to do. With OK
+    it is empty, or says what the answers lack because it could not be indexed.
+    """
     id: _builtins.str
     """The ID of the build that answered. It differs from the ID asked for when
     that is an alias.

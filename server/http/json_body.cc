@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
+#include "core/base/bytes.h"
 #include "core/base/line_decoder.h"
 #include "core/base/status_macros.h"
 #include "google/protobuf/util/json_util.h"

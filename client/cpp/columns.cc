@@ -94,7 +94,7 @@ absl::Status Tables::AppendStrings(v1::StringColumns& strings) {
     strings_.push_back(rest.substr(0, size));
     rest.remove_prefix(size);
   }
-  return absl::OkStatus();
+  return rest.empty() ? absl::OkStatus() : MalformedReply("a string ends out of place");
 }
 
 absl::Status Tables::AppendFunctions(const v1::FunctionColumns& functions) {

@@ -260,6 +260,7 @@ TEST_F(SymbolizeTest, MalformedColumnsAreRefused) {
       [](C& c) { c.clear_strings(); },
       [](C& c) { Set(c.mutable_strings()->mutable_sizes(), {0, 1000}); },
       [](C& c) { Set(c.mutable_strings()->mutable_sizes(), {0, 6, 1}); },
+      [](C& c) { Set(c.mutable_strings()->mutable_sizes(), {0, 5}); },
       [](C& c) { c.mutable_strings()->mutable_sizes()->set_width(3); },
       [](C& c) { Set(c.mutable_functions()->mutable_names(), {2}); },
       [](C& c) { Set(c.mutable_functions()->mutable_linkage_names(), {UINT32_MAX}); },

@@ -103,6 +103,9 @@ func (t *tables) appendStrings(columns *telesymv1.StringColumns) error {
 		t.strings = append(t.strings, validUTF8(text[:size]))
 		text = text[size:]
 	}
+	if u.err == nil && text != "" {
+		return malformed("a string ends out of place")
+	}
 	return u.err
 }
 

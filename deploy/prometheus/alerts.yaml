@@ -55,10 +55,7 @@ groups:
         labels: {severity: warning}
         annotations: {summary: Work keeps being refused. Raise that limit or add replicas.}
       - alert: TelesymCollectionStopped
-        expr: |
-          increase(telesym_collections_total{outcome="stopped"}[1d]) > 0
-            or (telesym_collections_total{outcome="stopped"}
-              unless telesym_collections_total{outcome="stopped"} offset 1d)
+        expr: increase(telesym_collections_total{outcome="stopped"}[1d]) > 0
         labels: {severity: warning}
         annotations: {summary: Housekeeping stopped before its end. The log says why.}
       - alert: TelesymCacheTooSmall

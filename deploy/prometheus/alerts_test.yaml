@@ -117,7 +117,7 @@ tests:
   - name: TelesymCollectionStopped
     interval: 1m
     input_series:
-      - {series: 'telesym_collections_total{instance="bad", outcome="stopped"}', values: _x10 1x50}
+      - {series: 'telesym_collections_total{instance="bad", outcome="stopped"}', values: 0+0x10 1x50}
       - {series: 'telesym_collections_total{instance="good", outcome="ok"}', values: 0+1x60}
     alert_rule_test:
       - {alertname: TelesymCollectionStopped, eval_time: 5m}

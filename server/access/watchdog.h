@@ -57,8 +57,8 @@ class Watch {
   void GotPiece(uint64_t size);
   // Stops, and forgets the pieces of an earlier body.
   void Restart();
-  // The time is up at the watchdog's next round, unless another call comes first.
-  void EndSoon() { Allow(absl::ZeroDuration(), /*idle=*/false); }
+  // The time is up in a second, unless another call comes first.
+  void EndSoon() { Allow(absl::Seconds(1), /*idle=*/false); }
   void Stop() { deadline_ = Clock::time_point::max(); }
 
  private:

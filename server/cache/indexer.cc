@@ -113,13 +113,13 @@ absl::StatusOr<OpenBuild> Indexer::Convert(const BuildRecord& build, const Job& 
     files.push_back({record.name(), std::move(blob), {keys.begin(), keys.end()}, incomplete});
   }
   ASSIGN_OR_RETURN(const File out, store_.CreateScratch());
-  ASSIGN_OR_RETURN(const auto converted, workers_.Convert(files, out, job.cancelled));
+  RETURN_IF_ERROR(workers_.Convert(files, job.dwarf, out, job.cancelled));
   absl::StatusOr<Index> index = OpenStoredIndex(out);
   if (absl::IsDataLoss(index.status())) return absl::InternalError(index.status().message());
   RETURN_IF_ERROR(AsStoreError(index.status()));
 
   std::string generation = GenerationOf(build);
-  if (converted != WorkerPool::Converted::kInFull) {
+  if (job.dwarf == WorkerPool::Dwarf::kLeaveOut) {
     generation = FallbackGeneration(generation, workers_);
   }
   // An index can be made again, so one that cannot be stored still serves.
@@ -131,7 +131,7 @@ absl::StatusOr<OpenBuild> Indexer::Convert(const BuildRecord& build, const Job& 
 }
 
 absl::StatusOr<OpenBuild> Indexer::OpenOrConvert(const BuildRecord& build, const Job& job) const {
-  absl::StatusOr<OpenBuild> stored = OpenStored(build);
+  absl::StatusOr<OpenBuild> stored = OpenStored(build, GenerationOf(build));
   return absl::IsNotFound(stored.status()) ? Convert(build, job) : std::move(stored);
 }
 
@@ -161,6 +161,20 @@ absl::StatusOr<OpenBuild> Indexer::Salvage(const Inputs& inputs, const absl::Sta
   ASSIGN_OR_RETURN(OpenBuild rest, OpenOrConvert(sound, job));
   rest.left_out = std::move(left_out);
   return rest;
+}
+
+// Some of a build's DWARF is better than none, so leaving it all out comes last.
+absl::StatusOr<OpenBuild> Indexer::Recover(const Inputs& inputs, const absl::Status& failure,
+                                           const Job& job) const {
+  absl::StatusOr<OpenBuild> salvaged = Salvage(inputs, failure, job);
+  const bool lacks_dwarf = salvaged.ok()
+                               ? salvaged->index.properties().symbol_source != SymbolSource::kDwarf
+                               : IsLasting(salvaged.status());
+  const BuildRecord build = AllFiles(inputs);
+  if (!lacks_dwarf || failure != workers_.OutOfMemory() || !MayFallBack(build)) return salvaged;
+  absl::StatusOr<OpenBuild> fallback =
+      Convert(build, {job.cancelled, job.new_blob, WorkerPool::Dwarf::kLeaveOut});
+  return IsLasting(fallback.status()) ? std::move(salvaged) : std::move(fallback);
 }
 
 BuildOrError Indexer::Remember(const std::string& key, const Inputs& inputs,
@@ -231,7 +245,7 @@ BuildOrError Indexer::Make(const Inputs& inputs, const Cancelled& cancelled,
   absl::StatusOr<OpenBuild> result = OpenOrConvert(build, job);
   if (IsLasting(result.status())) {
     spdlog::warn("cannot index {}: {}", build.id.ToString(), Printable(result.status().message()));
-    result = Salvage(inputs, result.status(), job);
+    result = Recover(inputs, result.status(), job);
   }
   return Remember(key, inputs, std::move(result));
 }

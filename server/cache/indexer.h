@@ -47,6 +47,7 @@ class Indexer {
   struct Job {
     const Cancelled& cancelled;
     absl::string_view new_blob;
+    WorkerPool::Dwarf dwarf = WorkerPool::Dwarf::kRead;
   };
 
   std::string MemoryKey(const BuildRecord& build, const Inputs& inputs) const;
@@ -58,6 +59,8 @@ class Indexer {
   absl::StatusOr<OpenBuild> Convert(const BuildRecord& build, const Job& job) const;
   absl::StatusOr<OpenBuild> OpenOrConvert(const BuildRecord& build, const Job& job) const;
   absl::StatusOr<OpenBuild> Salvage(const Inputs& inputs, const absl::Status& failure,
+                                    const Job& job) const;
+  absl::StatusOr<OpenBuild> Recover(const Inputs& inputs, const absl::Status& failure,
                                     const Job& job) const;
   BuildOrError Remember(const std::string& key, const Inputs& inputs,
                         absl::StatusOr<OpenBuild> result);

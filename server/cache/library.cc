@@ -165,11 +165,15 @@ BuildOrError Library::OpenUncached(const BuildRecord& build, const Cancelled& ca
 
 absl::StatusOr<ModuleId> Library::Delete(const ModuleId& id, const Provenance& provenance) {
   ASSIGN_OR_RETURN(ModuleId own, catalog_.OwnId(id));
+  const absl::StatusOr<BuildRecord> before = catalog_.Read(own);
+  if (absl::IsUnavailable(before.status())) return before.status();
   absl::StatusOr<Catalog::Change> change = catalog_.Delete(own, provenance);
   // Deleting is how a full disk gets room, but it takes a write. The index makes room for that.
   if (absl::IsUnavailable(change.status()) &&
       DeleteFolder(all_.store_, keys_.IndexFolder(own)).ok()) {
     change = catalog_.Delete(own, provenance);
+    // The first call may have failed after it had written its entry.
+    if (change.ok() && change->before.files.empty() && before.ok()) change->before = *before;
   }
   RETURN_IF_ERROR(change.status());
   CatchUp(*change, std::nullopt);

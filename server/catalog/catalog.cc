@@ -373,7 +373,8 @@ absl::StatusOr<Catalog::Change> Catalog::Append(
       if (std::ranges::find(kept, file.blob()) == kept.end()) DropBlob(file);
     }
     // Even if nothing was written: the call before may have failed just here.
-    if (mending || ProvidesUnits(*before) || ProvidesUnits(after)) {
+    const bool deleted_already = action == Manifest::ACTION_DELETE && !write;
+    if (mending || deleted_already || ProvidesUnits(*before) || ProvidesUnits(after)) {
       RETURN_IF_ERROR(ChangeUnitStamp(store_, keys_));
     }
     return Change{*std::move(before), std::move(after)};

@@ -9,7 +9,8 @@ namespace telesym::http {
 
 struct Options {
   std::string listen;  // HOST:PORT, or empty for no HTTP.
-  unsigned max_connections = 512;
+  // More than one tenant's share of the calls and the uploads.
+  unsigned max_connections = 2048;
   absl::Duration idle_timeout = absl::Seconds(60);
 };
 

@@ -64,7 +64,11 @@ class Metric {
 };
 
 struct Metrics {
-  Metrics() { build_info.With(kVersion).Set(1); }
+  Metrics() {
+    build_info.With(kVersion).Set(1);
+    // So that a rate sees the first.
+    collections.With("stopped");
+  }
 
   prometheus::Registry all;
   Metric<Gauge> build_info{all, "telesym_build_info", "The daemon's version.", {"version"}};

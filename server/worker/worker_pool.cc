@@ -78,8 +78,10 @@ absl::StatusOr<JobResult> RunNow(const WorkerPool::Options& options, Job& job,
 
   job.set_memory_limit(options.memory_limit);
   job.set_unconfined(options.unconfined);
-  job.set_threads(std::max<uint64_t>(
-      1, std::min<uint64_t>(options.threads, options.memory_limit / kMemoryPerThread)));
+  if (job.threads() == 0) {
+    job.set_threads(std::max<uint64_t>(
+        1, std::min<uint64_t>(options.threads, options.memory_limit / kMemoryPerThread)));
+  }
   const absl::StatusOr<ProcessResult> process = RunProcess(
       options.command, job.SerializeAsString(), files, absl::Now() + options.time_limit, cancelled);
   if (absl::IsDeadlineExceeded(process.status())) {
@@ -149,11 +151,11 @@ absl::Status WorkerPool::Derive(const File& file, std::optional<int> member, con
   return !member && swollen ? Nonsense() : absl::OkStatus();
 }
 
-absl::StatusOr<WorkerPool::Converted> WorkerPool::Convert(std::span<const NamedFile> files,
-                                                          const File& out,
-                                                          const Cancelled& cancelled) {
+absl::Status WorkerPool::Convert(std::span<const NamedFile> files, Dwarf dwarf, const File& out,
+                                 const Cancelled& cancelled) {
   Job job;
   job.set_kind(Job::KIND_CONVERT);
+  job.set_without_dwarf(dwarf == Dwarf::kLeaveOut);
   std::vector<const File*> inputs;
   for (const NamedFile& file : files) {
     Job::Input& input = *job.add_inputs();
@@ -162,17 +164,14 @@ absl::StatusOr<WorkerPool::Converted> WorkerPool::Convert(std::span<const NamedF
     input.mutable_provides()->Assign(file.provides.begin(), file.provides.end());
     inputs.push_back(&file.file);
   }
-  absl::Status full = Run(job, inputs, &out, cancelled).status();
-  if (full.ok()) return Converted::kInFull;
-  if (full != OutOfMemory()) return full;
+  absl::Status first = Run(job, inputs, &out, cancelled).status();
+  if (first != OutOfMemory() || job.threads() == 1) return first;
 
   if (ftruncate(out.fd(), 0) != 0 || lseek(out.fd(), 0, SEEK_SET) != 0) {
     return MachineError(ErrnoError("cannot empty a worker's output"));
   }
-  job.set_without_dwarf(true);
-  absl::Status rest = Run(job, inputs, &out, cancelled).status();
-  if (rest.ok()) return Converted::kWithoutDwarf;
-  return IsLasting(rest) ? full : rest;
+  job.set_threads(1);
+  return Run(job, inputs, &out, cancelled).status();
 }
 
 absl::Status WorkerPool::MapCode(const File& file, const File& out, const Cancelled& cancelled) {

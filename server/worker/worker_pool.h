@@ -51,7 +51,7 @@ class WorkerPool {
     bool unconfined = false;
   };
 
-  enum class Converted { kInFull, kWithoutDwarf };
+  enum class Dwarf : bool { kRead, kLeaveOut };
 
   // The machine's cores, but at most 8.
   static int DefaultThreads();
@@ -70,10 +70,10 @@ class WorkerPool {
   // file `out`.
   absl::Status Derive(const File& file, std::optional<int> member, const File& out,
                       const Cancelled& cancelled);
-  // Writes the index of `files` to the empty file `out`. If memory runs out, a second worker tries
-  // without their DWARF.
-  absl::StatusOr<Converted> Convert(std::span<const NamedFile> files, const File& out,
-                                    const Cancelled& cancelled);
+  // Writes the index of `files` to the empty file `out`. If several threads run out of memory,
+  // a second worker tries with one, which holds less at a time.
+  absl::Status Convert(std::span<const NamedFile> files, Dwarf dwarf, const File& out,
+                       const Cancelled& cancelled);
   // Writes the code map of the binary `file` to the empty file `out`.
   absl::Status MapCode(const File& file, const File& out, const Cancelled& cancelled);
 

@@ -175,9 +175,9 @@ WorkerPool::Options OutOfMemoryOnce(const std::string& then) {
                                mark, EXIT_STATUS_OUT_OF_MEMORY, then));
 }
 
-absl::StatusOr<WorkerPool::Converted> Convert(const WorkerPool::Options& options, const File& out) {
+absl::Status Convert(const WorkerPool::Options& options, const File& out) {
   const NamedFile file = {"name", File::InMemory("input").value(), {}, false};
-  return WorkerPool(options).Convert({&file, 1}, out, Never);
+  return WorkerPool(options).Convert({&file, 1}, WorkerPool::Dwarf::kRead, out, Never);
 }
 
 Job JobIn(const File& out) {
@@ -186,13 +186,15 @@ Job JobIn(const File& out) {
   return job;
 }
 
-TEST(WorkerPoolTest, AConversionOutOfMemoryStartsAgainWithoutDwarf) {
+TEST(WorkerPoolTest, AConversionOutOfMemoryStartsAgainOnOneThread) {
   const File out = File::InMemory().value();
-  EXPECT_EQ(Convert(OutOfMemoryOnce("/bin/cat >&4"), out).value(),
-            WorkerPool::Converted::kWithoutDwarf);
-  EXPECT_TRUE(JobIn(out).without_dwarf());
-  EXPECT_THAT(Convert(OutOfMemoryOnce("exit 3"), out).status().ToString(),
-              HasSubstr("4096 MiB of memory"));
+  WorkerPool::Options options = OutOfMemoryOnce("/bin/cat >&4");
+  options.threads = 4;
+  EXPECT_EQ(Convert(options, out), absl::OkStatus());
+  EXPECT_EQ(JobIn(out).threads(), 1);
+  options = OutOfMemoryOnce("/bin/cat >&4");
+  options.threads = 1;
+  EXPECT_THAT(Convert(options, out).ToString(), HasSubstr("4096 MiB of memory"));
 }
 
 TEST(WorkerPoolTest, LittleMemoryMeansFewThreads) {

@@ -65,7 +65,7 @@ def test_a_pipe_survives_a_restart(stocked, app, leaf, killed):
 
 def test_a_cut_stream_loses_and_repeats_nothing(stocked, app, leaf):
     addresses = [leaf if i % 3 else 2**40 + i for i in range(50_000)]
-    with Relay(stocked.address, fault=("down", 400_000)) as relay:
+    with Relay(stocked.address, fault=("down", 150_000)) as relay:
         answers = stocked.symbolize(
             app.id, addresses, "--server", relay.address, kind="file-offset"
         )

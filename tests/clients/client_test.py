@@ -273,7 +273,7 @@ def damages():
     yield "one result for each module", lambda columns: columns.Clear()
     yield "one result for each module", lambda columns: columns.modules.add()
     yield "one result for each module", lambda columns: columns.modules[0].ClearField("result")
-    for change in (beyond, longer):
+    for change in (beyond, longer, lambda column: column[:-1]):
         yield "a string ends out of place", put("strings.sizes", change)
     for name in ("names", "linkage_names", "starts", "sizes", "declaration_lines", "marks"):
         yield "function columns differ", put(f"functions.{name}", [])

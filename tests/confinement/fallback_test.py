@@ -69,6 +69,14 @@ def test_another_format_still_gives_lines(small, large, tmp_path):
     assert at_leaf(small, large) == [("leaf", "leaf.cc", 7)]
 
 
+@pytest.mark.parametrize("order", [1, -1], ids=["large-last", "large-first"])
+def test_a_file_that_is_too_large_costs_no_other_its_lines(small, large, order):
+    for path in [large.path.with_name("plain"), large.path][::order]:
+        small.telesym("upload", "--no-wait", path)
+    assert at_leaf(small, large) == AT_LEAF
+    assert "large: left out" in Api(small).look_up(large.id)["result"]["message"]
+
+
 def test_a_file_with_no_other_names_is_refused(small, large, tmp_path):
     debug = large.objcopy(tmp_path / "debug", "--only-keep-debug")
     nameless = debug.objcopy(tmp_path / "nameless", "--strip-all", "--keep-section=.debug_*")

@@ -11,6 +11,7 @@
 #include "server/cache/libraries.h"
 #include "server/catalog/upkeep.h"
 #include "server/housekeeping/collector.h"
+#include "server/housekeeping/survey.h"
 #include "server/housekeeping/verifier.h"
 #include "server/store/directory_store.h"
 #include "spdlog/spdlog.h"
@@ -122,6 +123,7 @@ const Image& Start() {
     Image made = disk.Now();
     const Keys keys(kTenant);
     made[keys.Blob(std::string(64, 'e') + "-" + std::string(16, '0'))] = "orphan";
+    made[UsesSinceKey(keys)] = "";
     made[keys.UploadChunk(std::string(64, 'e'), 0)] = "chunk";
     return made;
   }();

@@ -27,7 +27,7 @@ FaultyDisk::FaultyDisk(const Image& image) {
     const fs::path path = root_ / key;
     fs::create_directories(path.parent_path());
     std::ofstream(path, std::ios::binary) << bytes;
-    if (key.find("/used/") != std::string::npos) continue;
+    if (key.find("/used/") != std::string::npos && !key.ends_with("/since")) continue;
     fs::last_write_time(path, fs::last_write_time(path) - std::chrono::days(100));
   }
   MakeDurable(Pin(root_));

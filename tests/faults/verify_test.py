@@ -55,7 +55,7 @@ def test_a_sound_store_passes_and_is_left_alone(daemon, store, builds):
     done = daemon.telesym("verify", "--repair")
     assert done.stdout == ""
     assert "2 builds with 2 files" in done.stderr and "no problems" in done.stderr
-    assert (store.files("blobs"), store.files("indexes"), store.files("used")) == (*before, [])
+    assert (store.files("blobs"), store.files("indexes"), store.files("used/gnu")) == (*before, [])
 
 
 def test_each_kind_of_damage_is_found_once_whatever_the_page_size(daemon, store, builds):
@@ -162,6 +162,9 @@ def test_a_bad_request_or_an_absent_store_is_a_failure(daemon, store, builds, tm
     store.path.rename(tmp_path / "away")
     assert code() == "UNAVAILABLE"
     done = run(TELESYMD, "verify", "--store", tmp_path / "typo", check=False)
+    assert done.returncode == 1 and "there is no store at" in done.stderr
+    (tmp_path / "empty").mkdir()
+    done = run(TELESYMD, "verify", "--store", tmp_path / "empty", check=False)
     assert done.returncode == 1 and "check --store" in done.stderr
 
 

@@ -65,6 +65,7 @@ class Tables:
             start, end = end, end + size
             require(end <= len(data), "a string ends out of place")
             self._strings.append(data[start:end].decode(errors="replace"))
+        require(end == len(data), "a string ends out of place")
 
     def _append_functions(self, new: pb.FunctionColumns) -> None:
         strings = self._strings

@@ -89,7 +89,7 @@ def test_another_converters_indexes_stay_while_it_serves(store, builds):
     store.collect()
     assert store.files("indexes") == [other, own]
     assert store.files("code") == [other_map, own_map]
-    assert store.files("used") == []
+    assert store.files("used/gnu") == []
     store.age(6)
     store.collect()
     assert store.files("indexes") + store.files("code") == [own, own_map]

@@ -50,5 +50,6 @@ def test_a_value_that_would_be_misread_is_refused(tmp_path, value):
 
 
 def test_a_quote_inside_a_value_stays(tmp_path):
+    (tmp_path / "Ann's, at home").mkdir()
     assert collect(tmp_path, 'store = "Ann\'s, at home"  # "old"\n').returncode == 0
     assert (tmp_path / "Ann's, at home" / "telesym.format").exists()

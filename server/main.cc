@@ -1,4 +1,4 @@
-// telesymd: the daemon and, when it starts itself with --worker, a worker.
+// telesymd: the daemon, and the workers that it starts.
 
 #include <sys/resource.h>
 
@@ -26,6 +26,8 @@
 namespace telesym {
 namespace {
 
+constexpr char kForkServerFlag[] = "--fork-workers";
+// One job on standard input, for a debugger or a test.
 constexpr char kWorkerFlag[] = "--worker";
 
 // Threads and workers inherit the mask, so a signal to the whole process group leaves the workers
@@ -120,7 +122,8 @@ absl::Status Serve(Flags flags) {
   store = metrics::Measured(std::move(store));
   RETURN_IF_ERROR(About(flags.store.location, CheckStoreFormat(*store)));
   // This names the running program even after an upgrade has replaced its file.
-  flags.workers.command = {"/proc/self/exe", kWorkerFlag};
+  flags.workers.command = {"/proc/self/exe", kForkServerFlag};
+  flags.workers.forks = true;
   WorkerPool workers(flags.workers);
   flags.libraries.converter_version = ConverterVersion();
   Housekeeper housekeeper(*store, flags.housekeeping, ConverterVersion());
@@ -157,6 +160,7 @@ absl::Status Serve(Flags flags) {
 
 int Main(int argc, char** argv) {
   if (argc == 2 && absl::string_view(argv[1]) == kWorkerFlag) return WorkerMain();
+  if (argc == 2 && absl::string_view(argv[1]) == kForkServerFlag) return ForkedWorkerMain();
   const std::variant<Flags, int> parsed = ParseFlags(argc, argv);
   if (const int* exit_status = std::get_if<int>(&parsed)) return *exit_status;
   const auto& flags = std::get<Flags>(parsed);

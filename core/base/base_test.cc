@@ -130,6 +130,8 @@ TEST(ByteReader, AStringMustEndInsideItsTable) {
   EXPECT_EQ(StringAt(AsBytes(table), 3), "");
   EXPECT_EQ(StringAt(AsBytes(table), 4), std::nullopt);
   EXPECT_EQ(StringAt(AsBytes(table), 99), std::nullopt);
+  const std::string endless(70'000, 'a');
+  EXPECT_EQ(StringAt(AsBytes(endless), 0), endless.substr(0, 65'536));
 }
 
 TEST(AddressSet, JoinsRangesThatTouchOrAreNear) {

@@ -123,12 +123,17 @@ class ByteReader {
   bool ok_ = true;
 };
 
-// The NUL-terminated string at `offset` of a string table, or nothing if it is not all there.
+// Longer names and paths are cut, which bounds the size of a frame.
+inline constexpr size_t kMaxSymbolSize = 64 << 10;
+
+// The NUL-terminated string at `offset` of a string table, or nothing if it runs off the end. It is
+// cut at kMaxSymbolSize, since any number of records may name it.
 inline std::optional<absl::string_view> StringAt(Bytes table, uint64_t offset) {
-  ByteReader reader(table);
-  reader.Seek(offset);
-  const absl::string_view text = reader.CString();
-  return reader.ok() ? std::optional(text) : std::nullopt;
+  if (offset >= table.size()) return std::nullopt;
+  const absl::string_view most = AsText(table.subspan(offset)).substr(0, kMaxSymbolSize);
+  const size_t end = most.find('\0');
+  if (end == most.npos && most.size() < kMaxSymbolSize) return std::nullopt;
+  return most.substr(0, end);
 }
 
 }  // namespace telesym

@@ -30,6 +30,7 @@ class SymbolTable {
   // 0 if the file has no section headers.
   size_t section_index() const { return section_index_; }
   size_t size() const { return size_; }
+  size_t names_size() const { return names_.size(); }
   // Nothing if the entry or its name is damaged.
   std::optional<Entry> At(size_t index) const;
 

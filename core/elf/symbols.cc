@@ -11,6 +11,11 @@
 namespace telesym::elf {
 namespace {
 
+// Linkers let symbols share a name or its end, but not so much that copying them would take long.
+uint64_t MostNameBytes(const SymbolTable& table) {
+  return 16 * table.names_size() + 256 * table.size();
+}
+
 // ARM and RISC-V mark runs of code and data with "$x", "$d", "$t.1", "$xrv64i2p1" and the like.
 bool IsMappingSymbol(const SymbolTable::Entry& entry) {
   return entry.type == STT_NOTYPE && entry.binding == STB_LOCAL &&
@@ -36,13 +41,21 @@ absl::Status AddSymbols(const ElfFile& file, const SymbolTable& table, IndexBuil
   const bool dynamic = table.is_dynamic();
   std::vector<Symbol> sizeless;
   std::vector<uint64_t> starts;
+  const char* const title = dynamic ? ".dynsym" : ".symtab";
   size_t damaged = 0;
+  uint64_t name_bytes = 0;
   for (size_t i = 1; i < table.size(); ++i) {
     const std::optional<SymbolTable::Entry> entry = table.At(i);
     damaged += entry ? 0 : 1;
     if (!entry || entry->code.size() == 0 || entry->name.empty() || IsMappingSymbol(*entry) ||
         absl::StartsWith(entry->name, ".L")) {
       continue;
+    }
+    name_bytes += entry->name.size();
+    if (name_bytes > MostNameBytes(table)) {
+      return absl::DataLossError(absl::StrFormat(
+          "the names in %s pass the limit of 16 times their table; the last %d symbols are left out",
+          title, table.size() - i));
     }
     if (entry->name == "_stext" && IsKernel(file)) builder.SetKernelStext(entry->value);
     const uint64_t start = entry->value & mask;
@@ -79,7 +92,7 @@ absl::Status AddSymbols(const ElfFile& file, const SymbolTable& table, IndexBuil
   }
   if (damaged == 0) return absl::OkStatus();
   return absl::DataLossError(absl::StrFormat("%d of the %d symbols in %s are damaged", damaged,
-                                             table.size(), dynamic ? ".dynsym" : ".symtab"));
+                                             table.size(), title));
 }
 
 std::optional<uint64_t> FindKernelStext(const ElfFile& file) {

@@ -3,15 +3,13 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/base/byte_reader.h"
 #include "core/base/parallel.h"
 
 namespace telesym {
 namespace {
 
 using index_format::kNoScope;
-
-// Longer names and paths are cut, which bounds the size of a frame.
-constexpr size_t kMaxNameSize = 64 << 10;
 
 bool IsUsable(AddressRange range) {
   return range.start < range.end && range.size() <= std::numeric_limits<uint32_t>::max();
@@ -23,7 +21,7 @@ IndexBuilder::IndexBuilder() { AddFile(""); }
 
 uint32_t IndexBuilder::AddFile(absl::string_view path) {
   if (tables_.files.size() > SourcePosition::kMaxFile) return 0;
-  const index_format::StringRef ref = tables_.strings.Add(path.substr(0, kMaxNameSize));
+  const index_format::StringRef ref = tables_.strings.Add(path.substr(0, kMaxSymbolSize));
   const auto [entry, added] = file_by_path_.try_emplace(ref.offset, tables_.files.size());
   if (added) tables_.files.push_back(ref);
   return entry->second;
@@ -32,9 +30,9 @@ uint32_t IndexBuilder::AddFile(absl::string_view path) {
 IndexBuilder::NameId IndexBuilder::AddName(absl::string_view linkage, absl::string_view qualified,
                                            uint64_t declaration_line) {
   const Name name = {
-      .linkage = tables_.strings.Add(linkage.substr(0, kMaxNameSize)),
+      .linkage = tables_.strings.Add(linkage.substr(0, kMaxSymbolSize)),
       .qualified =
-          qualified_names_.Add(qualified == linkage ? "" : qualified.substr(0, kMaxNameSize)),
+          qualified_names_.Add(qualified == linkage ? "" : qualified.substr(0, kMaxSymbolSize)),
       .declaration_line = SourcePosition(0, declaration_line, 0).line(),
       .inlined_function = kNoScope,
   };
@@ -97,7 +95,7 @@ bool IndexBuilder::BeginLooseLines(AddressRange range) {
 }
 
 void IndexBuilder::AddSymbol(const Symbol& symbol) {
-  const absl::string_view name = symbol.name.substr(0, kMaxNameSize);
+  const absl::string_view name = symbol.name.substr(0, kMaxSymbolSize);
   if (!IsUsable(symbol.range) || name.empty() ||
       symbol_names_.size() + name.size() > std::numeric_limits<uint32_t>::max()) {
     return;

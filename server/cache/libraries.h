@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "server/cache/executor.h"
+#include "server/access/executor.h"
 #include "server/cache/library.h"
 #include "server/worker/worker_pool.h"
 

@@ -247,10 +247,9 @@ absl::StatusOr<File> Catalog::FetchNewBlob(const FileRecord& file) const {
   return LostBlob(file);
 }
 
-absl::StatusOr<bool> Catalog::HasSoundBlob(const FileRecord& file, BlobCheck check) const {
-  absl::Status status = CheckBlob(store_, keys_, file, check);
-  if (absl::IsUnavailable(status)) return status;
-  return status.ok();
+// A bad sector looks like any other fault of the store, and putting the same bytes does no harm.
+bool Catalog::HasSoundBlob(const FileRecord& file, BlobCheck check) const {
+  return CheckBlob(store_, keys_, file, check).ok();
 }
 
 void Catalog::DropBlob(const FileRecord& file) const {
@@ -266,11 +265,8 @@ absl::StatusOr<BuildRecord> Catalog::WithoutUnsafeCopy(BuildRecord build, const 
   if (copy == build.files.end() || build.IsContributed() != file.provenance().contributed()) {
     return build;
   }
-  ASSIGN_OR_RETURN(bool safe, IsBlobSafe(store_, keys_, *copy));
-  if (safe) {
-    ASSIGN_OR_RETURN(safe, HasSoundBlob(*copy, check));
-  }
-  if (!safe) build.files.erase(copy);
+  ASSIGN_OR_RETURN(const bool safe, IsBlobSafe(store_, keys_, *copy));
+  if (!safe || !HasSoundBlob(*copy, check)) build.files.erase(copy);
   return build;
 }
 

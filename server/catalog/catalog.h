@@ -85,8 +85,8 @@ class Catalog {
   absl::StatusOr<File> FetchBlob(const FileRecord& file) const;
   // The same with no digest taken, for a blob that has just been put.
   absl::StatusOr<File> FetchNewBlob(const FileRecord& file) const;
-  // False if the blob is gone or damaged.
-  absl::StatusOr<bool> HasSoundBlob(const FileRecord& file, BlobCheck check) const;
+  // False if the blob is gone or damaged, or cannot be read.
+  bool HasSoundBlob(const FileRecord& file, BlobCheck check) const;
   // Only for a blob that no live manifest names, or ever will.
   void DropBlob(const FileRecord& file) const;
 

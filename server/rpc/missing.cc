@@ -32,8 +32,7 @@ absl::StatusOr<bool> LacksMembers(const Catalog& catalog, const BuildRecord& bui
         return true;
       if (!check) continue;
       const auto copy = std::ranges::find(holder->files, member.sha256(), &FileRecord::sha256);
-      ASSIGN_OR_RETURN(const bool sound, catalog.HasSoundBlob(*copy, *check));
-      if (!sound) return true;
+      if (!catalog.HasSoundBlob(*copy, *check)) return true;
     }
   }
   return false;

@@ -9,7 +9,7 @@
 #include "core/index/builder.h"
 #include "gtest/gtest.h"
 #include "server/cache/build_cache.h"
-#include "server/cache/executor.h"
+#include "server/access/executor.h"
 #include "server/cache/name_cache.h"
 #include "server/worker/worker_pool.h"
 

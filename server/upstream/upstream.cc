@@ -12,7 +12,7 @@ namespace telesym {
 namespace {
 
 constexpr int kThreads = 4;
-// Those under way included.
+// For each tenant that asks, with those under way.
 constexpr size_t kMaxJobs = 1024;
 // Jobs that nobody waits for are left for later once there are this many of any kind.
 constexpr size_t kMaxJobsForReview = 64;
@@ -86,7 +86,7 @@ class Upstream::Queue {
     if (!jobs_.contains(key)) {
       if (auto refusal = recent_.Get(key); refusal && !refusal->ok()) return refusal;
       if (auto known = fetcher_.Recall(id)) return known;
-      if (jobs_.size() >= kMaxJobs) {
+      if (counts_[Account::Current()] >= kMaxJobs) {
         return absl::UnavailableError("too many builds are being fetched from upstream; ask again");
       }
       Schedule(library, id);
@@ -96,6 +96,7 @@ class Upstream::Queue {
   }
 
   void Schedule(Library& library, const ModuleId& id) {
+    ++counts_[Account::Current()];
     threads_->Run([this, &library, id] { Run(library, id); });
   }
 
@@ -114,6 +115,7 @@ class Upstream::Queue {
       spdlog::warn("{}: {}", id.ToString(), Printable(status.message()));
       recent_.Put(key, status, miss_lifetime_);
     }
+    --counts_[Account::Current()];
     const Jobs::node_type job = jobs_.extract(key);
     lock.unlock();
     if (job.empty()) return;
@@ -125,6 +127,7 @@ class Upstream::Queue {
   std::atomic<bool> stopped_ = false;
   std::mutex mutex_;
   Jobs jobs_;
+  absl::flat_hash_map<Account*, size_t> counts_;
   // OK for a build that needs no review yet, or why the library refused it.
   RecentResults<absl::Status> recent_;
   std::unique_ptr<Executor> threads_ = std::make_unique<Executor>(kThreads);

@@ -173,10 +173,12 @@ void GiveWayToTheDaemon() {
 
 }  // namespace
 
+// OpenSSL reads its configuration, and loads the providers named there, when it is first used.
+void PrepareForSandbox() { Sha256::Of({}); }
+
 absl::Status Enter(const Sandbox& sandbox) {
   GiveWayToTheDaemon();
-  // OpenSSL reads its configuration, and loads the providers named there, when it is first used.
-  Sha256::Of({});
+  PrepareForSandbox();
   // A write past the limit is then an error with a message.
   signal(SIGXFSZ, SIG_IGN);
   // An index is built in memory, so it is no larger than that.

@@ -30,4 +30,7 @@ absl::Status Enter(const Sandbox& sandbox);
 // Whether this machine lets a process load the filter. It leaves the caller as it was.
 absl::Status CheckSeccomp();
 
+// The part of Enter that processes can inherit from one which has done it.
+void PrepareForSandbox();
+
 }  // namespace telesym

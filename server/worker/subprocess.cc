@@ -19,41 +19,6 @@ namespace {
 
 constexpr size_t kMaxOutput = 16 << 20;
 
-absl::Status CannotStart(int error = errno) {
-  return absl::UnavailableError(absl::StrCat("cannot start a worker: ", std::strerror(error)));
-}
-
-// The child's descriptor N is `fds[N]`.
-absl::StatusOr<pid_t> Spawn(const std::vector<std::string>& command, const std::vector<int>& fds) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  const absl::Cleanup destroy = [&] { posix_spawn_file_actions_destroy(&actions); };
-  const int count = static_cast<int>(fds.size());
-  // Copies above the targets, so that no dup2 overwrites the source of another.
-  std::vector<File> copies;
-  for (int target = 0; target < count; ++target) {
-    const int copy = copies.emplace_back(fcntl(fds[target], F_DUPFD_CLOEXEC, count)).fd();
-    if (copy < 0) return CannotStart();
-    if (int error = posix_spawn_file_actions_adddup2(&actions, copy, target)) {
-      return CannotStart(error);
-    }
-  }
-  if (int error = posix_spawn_file_actions_addclosefrom_np(&actions, count)) {
-    return CannotStart(error);
-  }
-  std::vector<char*> argv(command.size() + 1);
-  for (size_t i = 0; i < command.size(); ++i) argv[i] = const_cast<char*>(command[i].c_str());
-  // The daemon's environment may hold secrets, and the child needs only to find its libraries.
-  const char* libraries = getenv("LD_LIBRARY_PATH");
-  std::string variable = absl::StrCat("LD_LIBRARY_PATH=", libraries != nullptr ? libraries : "");
-  const std::array<char*, 2> environment = {variable.data(), nullptr};
-  pid_t pid = 0;
-  if (int error = posix_spawn(&pid, argv[0], &actions, nullptr, argv.data(), environment.data())) {
-    return CannotStart(error);
-  }
-  return pid;
-}
-
 // Reads `pipe` to its end, then waits for the process, which by then is nearly always exiting.
 absl::StatusOr<ProcessResult> Collect(pid_t pid, const File& pipe, absl::Time deadline,
                                       const Cancelled& cancelled) {
@@ -84,7 +49,46 @@ absl::StatusOr<ProcessResult> Collect(pid_t pid, const File& pipe, absl::Time de
 
 }  // namespace
 
-absl::StatusOr<ProcessResult> RunProcess(const std::vector<std::string>& command,
+absl::Status CannotStart(int error) {
+  return absl::UnavailableError(absl::StrCat("cannot start a worker: ", std::strerror(error)));
+}
+
+absl::StatusOr<pid_t> Spawn(const std::vector<std::string>& command, std::span<const int> fds) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  const absl::Cleanup destroy = [&] { posix_spawn_file_actions_destroy(&actions); };
+  const int count = static_cast<int>(fds.size());
+  // Copies above the targets, so that no dup2 overwrites the source of another.
+  std::vector<File> copies;
+  for (int target = 0; target < count; ++target) {
+    const int copy = copies.emplace_back(fcntl(fds[target], F_DUPFD_CLOEXEC, count)).fd();
+    if (copy < 0) return CannotStart();
+    if (int error = posix_spawn_file_actions_adddup2(&actions, copy, target)) {
+      return CannotStart(error);
+    }
+  }
+  if (int error = posix_spawn_file_actions_addclosefrom_np(&actions, count)) {
+    return CannotStart(error);
+  }
+  std::vector<char*> argv(command.size() + 1);
+  for (size_t i = 0; i < command.size(); ++i) argv[i] = const_cast<char*>(command[i].c_str());
+  // The daemon's environment may hold secrets, and the child needs only to find its libraries.
+  const char* libraries = getenv("LD_LIBRARY_PATH");
+  std::string variable = absl::StrCat("LD_LIBRARY_PATH=", libraries != nullptr ? libraries : "");
+  const std::array<char*, 2> environment = {variable.data(), nullptr};
+  pid_t pid = 0;
+  if (int error = posix_spawn(&pid, argv[0], &actions, nullptr, argv.data(), environment.data())) {
+    return CannotStart(error);
+  }
+  return pid;
+}
+
+void Kill(pid_t pid) {
+  kill(pid, SIGKILL);
+  TEMP_FAILURE_RETRY(waitpid(pid, nullptr, 0));
+}
+
+absl::StatusOr<ProcessResult> RunProcess(Starter start,
                                          absl::string_view input,
                                          std::span<const File* const> files, absl::Time deadline,
                                          const Cancelled& cancelled) {
@@ -100,13 +104,10 @@ absl::StatusOr<ProcessResult> RunProcess(const std::vector<std::string>& command
     const File child_end(ends[1]);
     std::vector<int> fds = {in->fd(), child_end.fd(), null.fd()};
     for (const File* file : files) fds.push_back(file->fd());
-    ASSIGN_OR_RETURN(pid, Spawn(command, fds));
+    ASSIGN_OR_RETURN(pid, start(fds));
   }
   absl::StatusOr<ProcessResult> result = Collect(pid, out, deadline, cancelled);
-  if (!result.ok()) {
-    kill(pid, SIGKILL);
-    TEMP_FAILURE_RETRY(waitpid(pid, nullptr, 0));
-  }
+  if (!result.ok()) Kill(pid);
   return result;
 }
 

@@ -11,6 +11,7 @@
 #include "core/base/status_macros.h"
 #include "core/convert/convert.h"
 #include "core/identify/scanner.h"
+#include "server/worker/fork_server.h"
 #include "server/worker/job.pb.h"
 #include "server/worker/sandbox.h"
 
@@ -82,6 +83,12 @@ int WorkerMain() {
   result.set_message(std::string(status.message()));
   // What runs at exit, such as LeakSanitizer, may need more than the sandbox allows.
   _exit(result.SerializeToFileDescriptor(STDOUT_FILENO) ? 0 : 1);
+}
+
+int ForkedWorkerMain() {
+  PrepareForSandbox();
+  ServeForks();
+  return WorkerMain();
 }
 
 int ConverterVersion() { return kConverterVersion; }

@@ -7,6 +7,9 @@ namespace telesym {
 // if there is no job.
 int WorkerMain();
 
+// Is a fork server, each copy of which runs WorkerMain.
+int ForkedWorkerMain();
+
 // Changes whenever the same files would give another index.
 int ConverterVersion();
 

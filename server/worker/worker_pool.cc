@@ -29,12 +29,6 @@ constexpr size_t kMaxMessageSize = 2048;
 // A thread's stack counts in full, and is usually 8 MiB.
 constexpr uint64_t kMemoryPerThread = 64 << 20;
 
-absl::Status OutOfMemoryAt(uint64_t limit) {
-  return absl::ResourceExhaustedError(
-      absl::StrCat("reading it takes more than the limit of ", limit >> 20,
-                   " MiB of memory; raise telesymd's --worker-memory"));
-}
-
 absl::Status MachineError(const absl::Status& status) {
   return absl::UnavailableError(status.message());
 }
@@ -62,7 +56,23 @@ absl::StatusOr<JobResult> ResultOf(const ProcessResult& process) {
   }
 }
 
-absl::StatusOr<JobResult> RunNow(const WorkerPool::Options& options, Job& job,
+}  // namespace
+
+int WorkerPool::DefaultThreads() {
+  return std::clamp<int>(std::thread::hardware_concurrency(), 1, 8);
+}
+
+WorkerPool::WorkerPool(Options options) : options_(std::move(options)), free_(options_.size) {
+  if (options_.forks) fork_server_.emplace(options_.command);
+}
+
+absl::Status WorkerPool::OutOfMemory() const {
+  return absl::ResourceExhaustedError(
+      absl::StrCat("reading it takes more than the limit of ", options_.memory_limit >> 20,
+                   " MiB of memory; raise telesymd's --worker-memory"));
+}
+
+absl::StatusOr<JobResult> WorkerPool::RunNow(Job& job,
                                  std::span<const File* const> inputs, const File* out,
                                  const Cancelled& cancelled) {
   std::vector<const File*> files(inputs.begin(), inputs.end());
@@ -76,36 +86,31 @@ absl::StatusOr<JobResult> RunNow(const WorkerPool::Options& options, Job& job,
   }
   if (out != nullptr) files.push_back(out);
 
-  job.set_memory_limit(options.memory_limit);
-  job.set_unconfined(options.unconfined);
+  job.set_memory_limit(options_.memory_limit);
+  job.set_unconfined(options_.unconfined);
   if (job.threads() == 0) {
     job.set_threads(std::max<uint64_t>(
-        1, std::min<uint64_t>(options.threads, options.memory_limit / kMemoryPerThread)));
+        1, std::min<uint64_t>(options_.threads, options_.memory_limit / kMemoryPerThread)));
   }
+  const auto start = [&](std::span<const int> fds) {
+    return fork_server_ ? fork_server_->Fork(fds) : Spawn(options_.command, fds);
+  };
   const absl::StatusOr<ProcessResult> process = RunProcess(
-      options.command, job.SerializeAsString(), files, absl::Now() + options.time_limit, cancelled);
+      start, job.SerializeAsString(), files, absl::Now() + options_.time_limit, cancelled);
+  const bool orderly = process.ok() && process->wait_status == 0;
+  if (fork_server_ && !orderly) fork_server_->Stop();
   if (absl::IsDeadlineExceeded(process.status())) {
     return absl::ResourceExhaustedError(absl::StrCat("reading it takes longer than the limit of ",
-                                                     absl::FormatDuration(options.time_limit),
+                                                     absl::FormatDuration(options_.time_limit),
                                                      "; raise telesymd's --worker-timeout"));
   }
   if (absl::IsOutOfRange(process.status())) return Nonsense();
   RETURN_IF_ERROR(process.status());
   spdlog::debug("a worker took {:.3f} s of CPU and {} KiB", absl::ToDoubleSeconds(process->cpu),
                 process->peak_kib);
-  if (process->wait_status == W_EXITCODE(EXIT_STATUS_OUT_OF_MEMORY, 0)) {
-    return OutOfMemoryAt(options.memory_limit);
-  }
+  if (process->wait_status == W_EXITCODE(EXIT_STATUS_OUT_OF_MEMORY, 0)) return OutOfMemory();
   return ResultOf(*process);
 }
-
-}  // namespace
-
-int WorkerPool::DefaultThreads() {
-  return std::clamp<int>(std::thread::hardware_concurrency(), 1, 8);
-}
-
-absl::Status WorkerPool::OutOfMemory() const { return OutOfMemoryAt(options_.memory_limit); }
 
 absl::StatusOr<JobResult> WorkerPool::Run(Job& job, std::span<const File* const> inputs,
                                           const File* out, const Cancelled& cancelled) {
@@ -118,7 +123,7 @@ absl::StatusOr<JobResult> WorkerPool::Run(Job& job, std::span<const File* const>
   std::move(waited).Invoke();
   const absl::Cleanup release = [&] { free_.release(); };
   const metrics::Stopwatch watch;
-  absl::StatusOr<JobResult> result = RunNow(options_, job, inputs, out, cancelled);
+  absl::StatusOr<JobResult> result = RunNow(job, inputs, out, cancelled);
   metrics::CountConversion(
       absl::AsciiStrToLower(absl::StripPrefix(Job::Kind_Name(job.kind()), "KIND_")),
       result.status().code(), watch.Seconds());

@@ -12,6 +12,7 @@
 #include "absl/time/time.h"
 #include "core/base/module_id.h"
 #include "core/convert/file_facts.pb.h"
+#include "server/worker/fork_server.h"
 #include "server/worker/subprocess.h"
 
 namespace telesym {
@@ -40,8 +41,9 @@ inline bool IsLasting(const absl::Status& status) {
 class WorkerPool {
  public:
   struct Options {
-    // A program that runs WorkerMain.
+    // A program that runs WorkerMain or, if it `forks`, ForkedWorkerMain.
     std::vector<std::string> command;
+    bool forks = false;
     int size = 2;
     uint64_t memory_limit = uint64_t{4} << 30;
     absl::Duration time_limit = absl::Minutes(10);
@@ -56,7 +58,7 @@ class WorkerPool {
   // The machine's cores, but at most 8.
   static int DefaultThreads();
 
-  explicit WorkerPool(Options options) : options_(std::move(options)), free_(options_.size) {}
+  explicit WorkerPool(Options options);
 
   int size() const { return options_.size; }
   uint64_t memory_limit() const { return options_.memory_limit; }
@@ -81,8 +83,11 @@ class WorkerPool {
   // `out` may be null.
   absl::StatusOr<JobResult> Run(Job& job, std::span<const File* const> inputs, const File* out,
                                 const Cancelled& cancelled);
+  absl::StatusOr<JobResult> RunNow(Job& job, std::span<const File* const> inputs, const File* out,
+                                   const Cancelled& cancelled);
 
   const Options options_;
+  std::optional<ForkServer> fork_server_;
   std::counting_semaphore<> free_;
 };
 

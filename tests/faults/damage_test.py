@@ -117,6 +117,16 @@ def test_an_apk_mends_its_member(daemon, store, app, tmp_path):
     daemon.telesym("verify")
 
 
+def test_an_upload_mends_a_blob_that_cannot_be_read(daemon, store, app):
+    daemon.telesym("upload", app.path)
+    [blob] = store.files("blobs")
+    # Like a file with a bad sector, a folder opens and then fails each read.
+    blob.unlink()
+    blob.mkdir()
+    assert "1 file uploaded" in daemon.telesym("upload", app.path).stderr
+    assert [blob.read_bytes() for blob in store.files("blobs")] == [app.path.read_bytes()]
+
+
 @pytest.mark.parametrize("damage", [rot, truncate])
 def test_a_bad_blob_is_not_downloaded(store, app, damage):
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))

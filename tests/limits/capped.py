@@ -78,23 +78,11 @@ class Capped(Web):
 
     @contextmanager
     def stopped_worker(self) -> Iterator[None]:
-        """Stops the next worker that this daemon starts, or the one that is running."""
-        caught: list[int] = []
-
-        def catch() -> bool:
-            with suppress(OSError):
-                for children in Path(f"/proc/{self.pid}/task").glob("*/children"):
-                    for child in map(int, children.read_text().split()):
-                        os.kill(child, signal.SIGSTOP)
-                        if ") T " in Path(f"/proc/{child}/stat").read_text():
-                            caught.append(child)
-            return bool(caught)
-
-        wait_until(catch)
+        worker = self.stop_a_worker()
         try:
             yield
         finally:
-            os.kill(caught[0], signal.SIGCONT)
+            os.kill(worker, signal.SIGCONT)
 
 
 class Unfinished:

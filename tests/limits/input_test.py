@@ -1,6 +1,8 @@
 """Requests and files at their limits and just past them. A refusal is cheap, and says why."""
 
 import gzip
+import re
+import struct
 
 import pytest
 
@@ -179,6 +181,23 @@ def names_given(daemon, folder, *names):
 def test_a_name_past_64_kib_is_cut(daemon, tmp_path):
     given = names_given(daemon, tmp_path, "a" * 65_536, "b" * 65_537)
     assert given == ["a" * 65_536, "b" * 65_536]
+
+
+def test_symbols_that_share_one_long_name(daemon, tmp_path):
+    count = 50_000
+    path = assemble(tmp_path, "x" * 60_000, *(f"f{n}" for n in range(count))).path
+    sections = run("readelf", "-SW", path).stdout
+    table, names = (
+        int(re.search(rf"\.{name} +\w+ +\w+ (\w+)", sections)[1], 16) for name in ("symtab", "strtab")
+    )
+    data = bytearray(path.read_bytes())
+    long_name = struct.pack("<I", data.index(b"x" * 60_000, names) - names)
+    for entry in range(table + 24, table + 24 * count, 24):
+        data[entry : entry + 4] = long_name
+    path.write_bytes(data)
+    with daemon.within():
+        done = daemon.telesym("upload", path)
+    assert "the names in .symtab pass the limit" in done.stdout + done.stderr
 
 
 def test_a_mangled_name_past_16_kib_stays_mangled(daemon, tmp_path):

@@ -26,26 +26,6 @@ def indexes(store):
     return [path for path in store.glob("default/indexes/**/*") if path.is_file()]
 
 
-def is_converting(pid):
-    """A worker lowers its priority as it starts. Only a conversion has a second file."""
-    return os.getpriority(os.PRIO_PROCESS, pid) >= 10 and Path(f"/proc/{pid}/fd/4").exists()
-
-
-def stop_a_worker(daemon):
-    """Waits for a worker that is converting, and freezes it. Returns its PID."""
-    deadline = time.monotonic() + 60
-    while time.monotonic() < deadline:
-        with suppress(FileNotFoundError, ProcessLookupError):
-            for children in Path(f"/proc/{daemon.process.pid}/task").glob("*/children"):
-                for pid in map(int, children.read_text().split()):
-                    if b"--worker" in Path(f"/proc/{pid}/cmdline").read_bytes() and is_converting(
-                        pid
-                    ):
-                        os.kill(pid, signal.SIGSTOP)
-                        return pid
-    raise TimeoutError("no conversion was seen")
-
-
 def test_the_default_store_is_in_the_users_data_directory(tmp_path, app):
     with Daemon(None, env={"HOME": str(tmp_path)}) as daemon:
         Api(daemon).upload(app.path)
@@ -157,11 +137,29 @@ def test_a_worker_that_crashes_fails_that_upload_only(daemon, api, libc, fails):
     upload = api.method("Upload", "stream_unary").future(
         upload_messages(libc.path.read_bytes(), "libc.debug")
     )
-    os.kill(stop_a_worker(daemon), signal.SIGKILL)
+    os.kill(daemon.stop_a_worker(), signal.SIGKILL)
     with fails("INTERNAL", "libc.debug", "crashed"):
         upload.result()
     assert api.status(libc.id) == "NOT_FOUND"
     assert api.upload(libc.path)["builds"][0]["index"]["has_lines"]
+
+
+def test_workers_are_copies_of_one_process_until_it_or_a_worker_dies(daemon, api, app, pie, libc):
+    assert daemon.children() == []
+    api.upload(app.path)
+    [first] = daemon.children()
+    assert Path(f"/proc/{first}/environ").read_bytes().count(b"\0") == 1
+    api.upload(app.path)
+    assert daemon.children() == [first]
+
+    os.kill(first, signal.SIGKILL)
+    api.upload(pie.path)
+    assert at_leaf(api, pie) == AT_LEAF
+    assert len(daemon.children()) == 1 and daemon.children() != [first]
+
+    upload = api.method("Upload", "stream_unary").future(upload_messages(libc.path.read_bytes()))
+    os.kill(daemon.stop_a_worker(), signal.SIGKILL)
+    assert upload.exception() and daemon.children() == []
 
 
 def test_a_slow_conversion_is_pending_and_holds_up_nothing_else(daemon, api, app, libc):
@@ -169,7 +167,7 @@ def test_a_slow_conversion_is_pending_and_holds_up_nothing_else(daemon, api, app
     api.upload(libc.path)
     next(path for path in indexes(daemon.store) if libc.id in str(path)).unlink()
     slow = api.method("Symbolize").future({"modules": [module(libc.id)]})
-    worker = stop_a_worker(daemon)
+    worker = daemon.stop_a_worker()
     assert at_leaf(api, app) == AT_LEAF
 
     both = {"modules": [module(libc.id), module(app.id)]}
@@ -188,7 +186,7 @@ def test_sigterm_lets_an_upload_finish_and_ends_an_idle_stream(daemon, api, libc
     requests.put({})
     next(stream)
     upload = api.method("Upload", "stream_unary").future(upload_messages(libc.path.read_bytes()))
-    worker = stop_a_worker(daemon)
+    worker = daemon.stop_a_worker()
 
     daemon.process.terminate()
     with fails("UNAVAILABLE", "shutting down"):
@@ -208,7 +206,7 @@ def test_a_drain_ends_at_its_limit_and_leaves_no_worker(tmp_path, libc, fails):
         upload = api.method("Upload", "stream_unary").future(
             upload_messages(libc.path.read_bytes())
         )
-        worker = stop_a_worker(daemon)
+        worker = daemon.stop_a_worker()
         assert daemon.stop() == 0
     with fails("UNAVAILABLE"):
         upload.result()

@@ -3,9 +3,12 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import threading
+import time
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -86,6 +89,26 @@ class Daemon:
         status = self.process.wait(timeout=120)
         self._reader.join()
         return status
+
+    def children(self) -> list[int]:
+        pids: list[int] = []
+        for listing in Path(f"/proc/{self.process.pid}/task").glob("*/children"):
+            with suppress(FileNotFoundError, ProcessLookupError):
+                pids += map(int, listing.read_text().split())
+        return pids
+
+    def stop_a_worker(self) -> int:
+        """Waits for a worker that is converting, and freezes it. Returns its PID."""
+        deadline = time.monotonic() + 60
+        while time.monotonic() < deadline:
+            for pid in self.children():
+                with suppress(ProcessLookupError):
+                    # A worker lowers its priority as it starts. Only a conversion has an output.
+                    lowered = os.getpriority(os.PRIO_PROCESS, pid) >= 10
+                    if lowered and Path(f"/proc/{pid}/fd/4").exists():
+                        os.kill(pid, signal.SIGSTOP)
+                        return pid
+        raise TimeoutError("no conversion was seen")
 
     def __enter__(self) -> "Daemon":
         return self

@@ -366,6 +366,21 @@ def test_threads_and_queue_are_bounded_and_stored_builds_do_not_wait(start, serv
     assert len(server.requests) == 4
 
 
+def test_a_tenants_full_queue_leaves_room_for_another(start, server, tmp_path):
+    server.otherwise = server.held(reply(404))
+    tokens = [new_token(tmp_path / "tokens", tenant, "symbolize") for tenant in "ab"]
+    daemon = start("--upstream", server.url, "--tokens", tmp_path / "tokens")
+
+    def statuses(token, count):
+        modules = [module(f"{number + 1:040x}") for number in range(count)]
+        options = {"max_wait": {"seconds": 1}}
+        answers = Api(daemon, token).call("Symbolize", modules=modules, options=options)
+        return {m["result"]["status"] for m in answers["modules"]}
+
+    wait_until(lambda: "MODULE_STATUS_UNAVAILABLE" in statuses(tokens[0], 1100))
+    assert statuses(tokens[1], 1) == {"MODULE_STATUS_PENDING"}
+
+
 def test_shutdown_does_not_wait_for_fetches(start, server):
     server.otherwise = server.held(reply(404))
     daemon = start("--upstream", server.url, "--drain-timeout", "1h")

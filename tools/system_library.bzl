@@ -13,7 +13,7 @@ def _pkg_config(ctx, flag):
         return []
     result = ctx.execute(["pkg-config", flag] + ctx.attr.pkg_config)
     if result.return_code != 0:
-        fail("%s\nRun ./dev setup to install the build's packages." % result.stderr)
+        fail("%s\nBuild through ./dev, which installs the packages in tools/packages.txt." % result.stderr)
     return [word for word in result.stdout.strip().split(" ") if word]
 
 def _system_library_impl(ctx):

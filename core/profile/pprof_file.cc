@@ -11,13 +11,10 @@
 #include "absl/strings/str_format.h"
 #include "core/base/status_macros.h"
 #include "core/profile/id_table.h"
-#include "google/protobuf/io/coded_stream.h"
-#include "google/protobuf/wire_format_lite.h"
+#include "core/base/field_count.h"
 
 namespace telesym::profile {
 namespace {
-
-using Wire = google::protobuf::internal::WireFormatLite;
 
 // Higher levels take twice the time to save a tenth of the bytes.
 constexpr int kCompressionLevel = 1;
@@ -58,28 +55,6 @@ absl::StatusOr<std::string> Inflate(Bytes file, uint64_t max_size) {
   }
   out.resize(size);
   return out;
-}
-
-// Counts the fields that hold bytes, and those inside samples and locations, until there are more
-// than `limit`. It stops at damage, which is the parser's to report.
-uint64_t CountRecords(google::protobuf::io::CodedInputStream& in, uint64_t limit, bool top) {
-  uint64_t count = 0;
-  for (uint32_t tag = in.ReadTag(); tag != 0 && count <= limit; tag = in.ReadTag()) {
-    const int field = Wire::GetTagFieldNumber(tag);
-    const bool has_bytes = Wire::GetTagWireType(tag) == Wire::WIRETYPE_LENGTH_DELIMITED;
-    // A sample's packed IDs and values are part of its own record.
-    count += has_bytes && (top || field > pprof::Sample::kValueFieldNumber);
-    if (top && has_bytes &&
-        (field == pprof::Profile::kSampleFieldNumber ||
-         field == pprof::Profile::kLocationFieldNumber)) {
-      const auto outer = in.ReadLengthAndPushLimit();
-      count += CountRecords(in, limit, false);
-      in.PopLimit(outer);
-    } else if (!Wire::SkipField(&in, tag)) {
-      break;
-    }
-  }
-  return count;
 }
 
 class Checker {
@@ -205,7 +180,7 @@ absl::Status ReadPprof(Bytes file, uint64_t max_size, pprof::Profile& profile) {
   const int size = static_cast<int>(file.size());
   const uint64_t max_records = max_size / kBytesPerRecord;
   google::protobuf::io::CodedInputStream in(file.data(), size);
-  if (file.size() / 2 > max_records && CountRecords(in, max_records, true) > max_records) {
+  if (file.size() / 2 > max_records && CountFields(*profile.GetDescriptor(), in, max_records, KnownNumbers::kFree) > max_records) {
     return absl::ResourceExhaustedError(
         absl::StrFormat("the profile has more records than the limit of %d", max_records));
   }

@@ -353,11 +353,21 @@ def test_the_command_sends_in_parts_what_one_call_cannot_take(shop, chain):
     assert profile.sample == builder.profile.sample
 
 
-def test_too_many_records_are_refused_before_they_are_parsed(daemon):
-    empty_lines = b"\x22\x00" * 63
-    for records in (b"\x12\x00" * 5_000_000, (b"\x22\x7e" + empty_lines) * 80_000):
-        code, message = refusal(daemon, gzip.compress(records, compresslevel=1))
-        assert (code, "more records than the limit" in message) == ("RESOURCE_EXHAUSTED", True)
+RECORDS = {
+    "samples": (b"\x12\x00", 5_000_000),
+    "lines of locations": (b"\x22\x7e" + b"\x22\x00" * 63, 80_000),
+    "unknown strings in mappings": (b"\x1a\x7e" + b"\x7a\x00" * 63, 80_000),
+    "unknown numbers in functions": (b"\x2a\x7e" + b"\x78\x00" * 63, 80_000),
+    "strings as the IDs of locations": (b"\x22\x7e" + b"\x0a\x00" * 63, 80_000),
+    "numbers in groups": (b"\x7b" + b"\x08\x00" * 63 + b"\x7c", 80_000),
+}
+
+
+@pytest.mark.parametrize("kind", RECORDS)
+def test_too_many_records_are_refused_before_they_are_parsed(daemon, kind):
+    record, count = RECORDS[kind]
+    code, message = refusal(daemon, gzip.compress(record * count, compresslevel=1))
+    assert (code, "more records than the limit" in message) == ("RESOURCE_EXHAUSTED", True)
 
 
 DAMAGE = {

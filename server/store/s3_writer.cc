@@ -1,15 +1,14 @@
 #include "server/store/s3_writer.h"
 
 #include <algorithm>
-#include <atomic>
 #include <sstream>
-#include <thread>
 
 #include "absl/random/random.h"
 #include "absl/strings/str_format.h"
 #include "core/base/status_macros.h"
 #include "server/store/object_store.h"
 #include "spdlog/spdlog.h"
+#include "server/store/parallel.h"
 
 namespace telesym {
 namespace {
@@ -53,28 +52,16 @@ absl::StatusOr<std::vector<std::string>> PutParts(S3Client& client, const std::s
                                                   const std::string& upload, FileRange all) {
   const uint64_t part_size = std::max(kPartSize, all.size / kMaxParts + 1);
   const uint64_t count = (all.size + part_size - 1) / part_size;
-  std::vector<absl::StatusOr<std::string>> results(count, std::string());
-  std::atomic<uint64_t> next = 0;
-  const auto put_parts = [&] {
-    for (uint64_t i = 0; (i = next++) < count;) {
-      const uint64_t offset = i * part_size;
-      results[i] = EtagOf(client.Send(
-          {.method = "PUT",
+  std::vector<std::string> etags(count);
+  RETURN_IF_ERROR(InParallel(kPartsAtOnce, count, [&](size_t i) -> absl::Status {
+    const uint64_t offset = i * part_size;
+    const FileRange part = {all.file, offset, std::min(part_size, all.size - offset)};
+    ASSIGN_OR_RETURN(etags[i], EtagOf(client.Send({.method = "PUT",
            .key = key,
            .query = {{"partNumber", absl::StrCat(i + 1)}, {"uploadId", upload}},
-           .body = FileRange{all.file, offset, std::min(part_size, all.size - offset)}}));
-      if (!results[i].ok()) next = count;
-    }
-  };
-  {
-    std::vector<std::jthread> threads(std::min(count, kPartsAtOnce));
-    for (std::jthread& thread : threads) thread = std::jthread(put_parts);
-  }
-  std::vector<std::string> etags;
-  for (absl::StatusOr<std::string>& result : results) {
-    RETURN_IF_ERROR(result.status());
-    etags.push_back(*std::move(result));
-  }
+           .body = part})));
+    return absl::OkStatus();
+  }));
   return etags;
 }
 

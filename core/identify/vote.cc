@@ -10,6 +10,7 @@
 #include "core/base/status_macros.h"
 #include "core/identify/judgement.h"
 #include "core/identify/load_address.h"
+#include "core/base/cancelled.h"
 
 namespace telesym::identify {
 namespace {
@@ -62,7 +63,7 @@ class Election {
 
  private:
   absl::Status CheckCancelled() const {
-    return cancelled_() ? absl::CancelledError("the call was cancelled") : absl::OkStatus();
+    return cancelled_() ? CallCancelled() : absl::OkStatus();
   }
 
   absl::Status ListHypotheses() {

@@ -230,7 +230,7 @@ BuildOrError Indexer::Make(const Inputs& inputs, const Cancelled& cancelled,
   {
     std::unique_lock lock(mutex_);
     while (in_progress_.contains(generation)) {
-      if (cancelled()) return absl::CancelledError("the call was cancelled");
+      if (cancelled()) return CallCancelled();
       made_.wait_for(lock, absl::ToChronoMilliseconds(kCancellationInterval));
     }
     if (auto open = memories_[key].build.lock()) return open;

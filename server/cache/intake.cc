@@ -83,7 +83,7 @@ absl::StatusOr<File> Intake::Derive(const File& contents, std::optional<int> mem
                                     const Cancelled& cancelled) const {
   ASSIGN_OR_RETURN(File derived, store_.CreateScratch());
   RETURN_IF_ERROR(workers_.Derive(contents, member, derived, cancelled));
-  RETURN_IF_ERROR(AsStoreError(SetDigest(derived, file)));
+  RETURN_IF_ERROR(SetDigest(derived, file, cancelled));
   ASSIGN_OR_RETURN(*file.mutable_facts(), workers_.Inspect(derived, options.id, cancelled));
   if (file.facts().needs_rewriting() || !file.facts().members().empty()) {
     return absl::InvalidArgumentError("a file of this format must be uploaded by itself");

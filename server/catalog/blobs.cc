@@ -20,11 +20,11 @@ absl::StatusOr<bool> HasSize(ObjectStore& store, const std::string& key, uint64_
 }
 
 absl::StatusOr<bool> HasDigest(ObjectStore& store, const std::string& key, absl::string_view sha256,
-                               const std::function<bool()>& cancelled) {
+                               const Cancelled& cancelled) {
   Sha256 hash;
   RETURN_IF_ERROR(ReadInPieces(store, key, [&](absl::string_view piece) {
     hash.Add(AsBytes(piece));
-    return cancelled() ? absl::CancelledError("the call was cancelled") : absl::OkStatus();
+    return cancelled() ? CallCancelled() : absl::OkStatus();
   }));
   return absl::BytesToHexString(hash.Finish()) == sha256;
 }
@@ -41,7 +41,7 @@ absl::Status ReadInPieces(ObjectStore& store, const std::string& key,
 }
 
 absl::Status CheckBlob(ObjectStore& store, const Keys& keys, const FileRecord& file,
-                       BlobCheck check, const std::function<bool()>& cancelled) {
+                       BlobCheck check, const Cancelled& cancelled) {
   const std::string key = keys.Blob(file.blob());
   const absl::StatusOr<bool> sound = check == BlobCheck::kSize
                                          ? HasSize(store, key, file.size())
@@ -51,13 +51,16 @@ absl::Status CheckBlob(ObjectStore& store, const Keys& keys, const FileRecord& f
   return *sound ? absl::OkStatus() : DamagedBlob(file);
 }
 
-absl::Status SetDigest(const File& contents, FileRecord& file) {
-  constexpr uint64_t kStep = 1 << 20;
+absl::Status SetDigest(const File& contents, FileRecord& file, const Cancelled& cancelled) {
   Sha256 hash;
-  ASSIGN_OR_RETURN(const uint64_t size, contents.Size());
-  for (uint64_t offset = 0; offset < size; offset += kStep) {
-    ASSIGN_OR_RETURN(const std::string bytes, contents.Read(offset, kStep));
-    hash.Add(AsBytes(bytes));
+  uint64_t size = 0;
+  while (true) {
+    if (cancelled()) return CallCancelled();
+    const absl::StatusOr<std::string> bytes = contents.Read(size, 1 << 20);
+    RETURN_IF_ERROR(AsStoreError(bytes.status()));
+    if (bytes->empty()) break;
+    hash.Add(AsBytes(*bytes));
+    size += bytes->size();
   }
   file.set_size(size);
   file.set_sha256(absl::BytesToHexString(hash.Finish()));

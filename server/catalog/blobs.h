@@ -1,12 +1,12 @@
 // Tells whether a stored file still has the bytes that were uploaded.
 #pragma once
 
-#include <functional>
 #include <string>
 
 #include "absl/functional/function_ref.h"
 #include "server/catalog/keys.h"
 #include "server/catalog/manifest.pb.h"
+#include "core/base/cancelled.h"
 
 namespace telesym {
 
@@ -19,10 +19,10 @@ absl::Status ReadInPieces(ObjectStore& store, const std::string& key,
 // NOT_FOUND if the blob is gone and DATA_LOSS if it is damaged, each with a sentence for a user.
 absl::Status CheckBlob(
     ObjectStore& store, const Keys& keys, const FileRecord& file, BlobCheck check,
-    const std::function<bool()>& cancelled = [] { return false; });
+    const Cancelled& cancelled = NeverCancelled);
 
-// Sets the size and digest of `file` to those of `contents`.
-absl::Status SetDigest(const File& contents, FileRecord& file);
+// Sets the size and digest of `file` to those of `contents`. A failed read is UNAVAILABLE.
+absl::Status SetDigest(const File& contents, FileRecord& file, const Cancelled& cancelled = NeverCancelled);
 
 // DATA_LOSS errors.
 absl::Status LostBlob(const FileRecord& file);

@@ -229,7 +229,7 @@ absl::Status Catalog::PutBlob(const File& contents, FileRecord& file) const {
 absl::StatusOr<File> Catalog::FetchBlob(const FileRecord& file) const {
   ASSIGN_OR_RETURN(File blob, FetchNewBlob(file));
   FileRecord found;
-  RETURN_IF_ERROR(AsStoreError(SetDigest(blob, found)));
+  RETURN_IF_ERROR(SetDigest(blob, found));
   if (found.sha256() == file.sha256()) return blob;
   absl::Status damaged = DamagedBlob(file);
   spdlog::error("{}: {}", keys_.Blob(file.blob()), Printable(damaged.message()));

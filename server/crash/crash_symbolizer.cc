@@ -209,7 +209,7 @@ absl::Status CrashSymbolizer::Update(const Crash& crash, bool whole, Builds& bui
   std::deque<ModuleAnswer> resolved;
   std::vector<Answer> answers(gained.size());
   for (const ModuleFrames& module : modules) {
-    if (builds.call().cancelled()) return absl::CancelledError("the call was cancelled");
+    if (builds.call().cancelled()) return CallCancelled();
     ModuleAnswer& answer = resolved.emplace_back(Resolve(crash, module, builds));
     for (size_t i = 0; i < module.positions.size(); ++i) {
       const auto found = std::ranges::lower_bound(gained, module.positions[i]);

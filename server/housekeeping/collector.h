@@ -7,6 +7,7 @@
 
 #include "server/housekeeping/options.h"
 #include "server/store/object_store.h"
+#include "core/base/cancelled.h"
 
 namespace telesym {
 
@@ -15,7 +16,7 @@ struct Pass {
   bool dry_run = false;
   // Told of each thing that is done, or would be. `notable` is set for what cannot be undone.
   std::function<void(const std::string& line, bool notable)> report;
-  std::function<bool()> cancelled = [] { return false; };
+  Cancelled cancelled = NeverCancelled;
 };
 
 // Safe beside any number of daemons and other passes. A failure in one tenant does not stop the

@@ -1,7 +1,6 @@
 // Reads all of a tenant's manifests, and keeps just enough to tell what is still wanted.
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,6 +8,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
 #include "server/catalog/catalog.h"
+#include "core/base/cancelled.h"
 
 namespace telesym {
 
@@ -37,7 +37,7 @@ struct SurveyOptions {
   int converter_version;
   // A build is idle if its last use and its last change are both before this, by the store's clock.
   absl::Time idle_before;
-  std::function<bool()> cancelled;
+  Cancelled cancelled;
   // Make sure that no power cut can take back an entry that has dropped a blob.
   bool sync = false;
 };

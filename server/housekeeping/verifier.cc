@@ -31,7 +31,7 @@ struct Scope {
   const Catalog catalog;
   const int converter_version;
   const v1::VerifyBuildsRequest& request;
-  const std::function<bool()>& cancelled;
+  const Cancelled& cancelled;
 };
 
 v1::StoreFinding& AddFinding(const Scope& scope, v1::StoreFindingKind kind, const std::string& key,
@@ -155,7 +155,7 @@ class BuildCheck {
     ASSIGN_OR_RETURN(const File copy,
                      object.size <= kMaxIndexInMemory ? File::InMemory() : store_.CreateScratch());
     absl::Status status = ReadInPieces(store_, object.key, [&](absl::string_view piece) {
-      return scope_.cancelled() ? absl::CancelledError("the call was cancelled")
+      return scope_.cancelled() ? CallCancelled()
                                 : AsStoreError(copy.Write(AsBytes(piece)));
     });
     if (absl::IsNotFound(status)) return absl::OkStatus();
@@ -209,7 +209,7 @@ absl::StatusOr<std::vector<Page>> CheckSome(const Scope& scope,
   size_t started = 0;
   int findings = 0;
   RETURN_IF_ERROR(InParallel(logs.size(), [&](size_t) -> absl::Status {
-    if (scope.cancelled()) return absl::CancelledError("the call was cancelled");
+    if (scope.cancelled()) return CallCancelled();
     std::unique_lock lock(mutex);
     if (started > 0 && (absl::Now() > end || findings >= kMaxFindings)) return absl::OkStatus();
     const size_t i = started++;
@@ -227,7 +227,7 @@ absl::StatusOr<std::vector<Page>> CheckSome(const Scope& scope,
 
 absl::StatusOr<Page> VerifyPage(ObjectStore& store, const std::string& tenant,
                                 int converter_version, const v1::VerifyBuildsRequest& request,
-                                const std::function<bool()>& cancelled) {
+                                const Cancelled& cancelled) {
   const Keys keys(tenant);
   const Scope scope = {store, tenant, keys, {store, keys}, converter_version, request, cancelled};
   if (!request.id().empty()) return CheckOne(scope);

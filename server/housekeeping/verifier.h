@@ -1,11 +1,11 @@
 // Checks a tenant's stored builds, a page at a time, and mends what is derived.
 #pragma once
 
-#include <functional>
 #include <string>
 
 #include "server/store/object_store.h"
 #include "telesym/v1/verify.pb.h"
+#include "core/base/cancelled.h"
 
 namespace telesym {
 
@@ -13,6 +13,6 @@ namespace telesym {
 absl::StatusOr<v1::VerifyBuildsResponse> VerifyPage(ObjectStore& store, const std::string& tenant,
                                                     int converter_version,
                                                     const v1::VerifyBuildsRequest& request,
-                                                    const std::function<bool()>& cancelled);
+                                                    const Cancelled& cancelled);
 
 }  // namespace telesym

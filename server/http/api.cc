@@ -215,7 +215,7 @@ absl::StatusOr<Response> Upload(const Endpoint& endpoint) {
       *message.mutable_header() = header;
       return true;
     }
-    if (request.cancelled()) return absl::CancelledError("the call was cancelled");
+    if (request.cancelled()) return CallCancelled();
     absl::StatusOr<std::string> data = file.Read(sent, kUploadStep);
     RETURN_IF_ERROR(AsStoreError(data.status()));
     sent += data->size();

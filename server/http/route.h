@@ -13,6 +13,7 @@
 #include "core/base/file.h"
 #include "server/access/admission.h"
 #include "server/access/caller.h"
+#include "core/base/cancelled.h"
 
 namespace telesym::http {
 
@@ -31,7 +32,7 @@ struct Request {
   // What the stars of the route's pattern stand for.
   std::vector<std::string> arguments;
   std::function<std::string()> client;
-  std::function<bool()> cancelled;
+  Cancelled cancelled;
 
   // The route's `admit` sets these three. With a file, the body goes there and not into memory.
   Caller caller;

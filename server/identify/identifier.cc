@@ -213,7 +213,7 @@ absl::StatusOr<std::vector<Identification>> IdentifyAmong(Library& library, cons
   std::vector<Field> fields;
   for (const UnknownModule& module : modules) fields.push_back({&module});
   Opener(library, call, max_wait).Open(fields);
-  if (call.cancelled()) return absl::CancelledError("the call was cancelled");
+  if (call.cancelled()) return CallCancelled();
 
   std::vector<std::vector<identify::Candidate>> candidates;
   candidates.reserve(fields.size());

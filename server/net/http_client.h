@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -15,6 +14,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "core/base/file.h"
+#include "core/base/cancelled.h"
 
 namespace telesym {
 
@@ -48,7 +48,7 @@ struct HttpRequest {
   // The longest that no byte of either body may move. Checked once a second, as is `cancelled`.
   absl::Duration stall_timeout = absl::Seconds(30);
   absl::Duration total_timeout = absl::InfiniteDuration();
-  std::function<bool()> cancelled = {};
+  Cancelled cancelled = {};
 };
 
 struct HttpResponse {

@@ -82,7 +82,7 @@ absl::Status FillIn(Library& library, const v1::SymbolizeProfileRequest& request
   auto answer = answers.begin();
   for (const MappingLookup& lookup : lookups) {
     if (lookup.id().empty()) continue;
-    if (call.cancelled()) return absl::CancelledError("the call was cancelled");
+    if (call.cancelled()) return CallCancelled();
     RETURN_IF_ERROR(lookup.Fill(*answer++, writer, *response.mutable_mappings(lookup.position())));
   }
   if (request.no_infer()) return absl::OkStatus();

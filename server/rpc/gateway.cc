@@ -75,7 +75,7 @@ class Gateway::GuardedMessages final : public Messages {
     while (true) {
       const std::chrono::nanoseconds wait = Account::Current()->TryRequest();
       if (wait.count() == 0) return absl::OkStatus();
-      if (call_.cancelled()) return absl::CancelledError("the call was cancelled");
+      if (call_.cancelled()) return CallCancelled();
       std::this_thread::sleep_for(std::min(wait, absl::ToChronoNanoseconds(kCancellationInterval)));
     }
   }

@@ -26,7 +26,7 @@ absl::Status ReadRequest(Messages& messages, google::protobuf::MessageLite& requ
 
 absl::Status WriteResponse(Messages& messages, const google::protobuf::MessageLite& response) {
   return messages.Write(response) ? absl::OkStatus()
-                                  : absl::CancelledError("the call was cancelled");
+                                  : CallCancelled();
 }
 
 MethodRegistration::MethodRegistration(std::initializer_list<Method> methods) {

@@ -76,7 +76,7 @@ absl::Status FindMissing(Library& library, const v1::FindMissingRequest& request
   std::vector<std::pair<const std::string*, ModuleId>> absent;
   uint64_t hashed = 0;
   for (const std::string& text : request.ids()) {
-    if (call.cancelled()) return absl::CancelledError("the call was cancelled");
+    if (call.cancelled()) return CallCancelled();
     ASSIGN_OR_RETURN(const ModuleId id, ModuleId::Parse(text));
     ASSIGN_OR_RETURN(
         const bool missing,
@@ -98,7 +98,7 @@ absl::Status ListWanted(Library& library, const v1::ListWantedRequest& request, 
   const int64_t limit = request.limit() == 0 ? kDefaultLimit : request.limit();
   for (const WantedBuilds::Entry& entry : library.wanted().ByCost()) {
     if (response.builds_size() == limit) break;
-    if (call.cancelled()) return absl::CancelledError("the call was cancelled");
+    if (call.cancelled()) return CallCancelled();
     // It may have come since, and through another daemon.
     const absl::Status found = library.Find(entry.id).status();
     if (absl::IsUnavailable(found)) return found;

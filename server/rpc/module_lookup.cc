@@ -122,7 +122,7 @@ class ModuleLookup::Opener {
 
   absl::StatusOr<std::optional<BuildOrError>> Await(const BuildCache::Ticket& ticket) const {
     std::optional<BuildOrError> build = call_.Await(ticket, ticket.build ? end_for_cached_ : end_);
-    if (!build && call_.cancelled()) return absl::CancelledError("the call was cancelled");
+    if (!build && call_.cancelled()) return CallCancelled();
     return build;
   }
 

@@ -2,11 +2,9 @@
 
 #include <algorithm>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
-#include "core/base/sha256.h"
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
 #include "spdlog/spdlog.h"
@@ -42,22 +40,6 @@ bool LacksExecutable(const BuildRecord& build) {
 // Of two errors, the one that says more: a fault, else a miss with a reason.
 void KeepWorse(absl::Status& kept, const absl::Status& error) {
   if (absl::IsNotFound(kept) && (!absl::IsNotFound(error) || kept.message().empty())) kept = error;
-}
-
-absl::Status Measure(const File& contents, FileRecord& record, const Cancelled& cancelled) {
-  Sha256 hash;
-  record.set_size(0);
-  while (!cancelled()) {
-    const absl::StatusOr<std::string> bytes = contents.Read(record.size(), 1 << 20);
-    RETURN_IF_ERROR(AsStoreError(bytes.status()));
-    if (bytes->empty()) {
-      record.set_sha256(absl::BytesToHexString(hash.Finish()));
-      return absl::OkStatus();
-    }
-    hash.Add(AsBytes(*bytes));
-    record.set_size(record.size() + bytes->size());
-  }
-  return absl::CancelledError("the fetch was cancelled");
 }
 
 absl::StatusOr<std::vector<ModuleId>> MissingDwzFiles(const Catalog& catalog,
@@ -108,7 +90,7 @@ absl::Status BuildFetcher::Verify(const BuildRecord& build, Role role, Fetched& 
   if (role == Role::kDwz && !Holds(file.record, "dwz")) {
     return absl::InvalidArgumentError("it is not a dwz file");
   }
-  RETURN_IF_ERROR(Measure(file.contents, file.record, cancelled));
+  RETURN_IF_ERROR(SetDigest(file.contents, file.record, cancelled));
   if (build.With(file.record, /*replace=*/false).ok()) return absl::OkStatus();
   return absl::InvalidArgumentError("its code is not that of the build's other files");
 }

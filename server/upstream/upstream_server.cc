@@ -111,7 +111,7 @@ absl::StatusOr<std::unique_ptr<UpstreamServer>> UpstreamServer::Create(
 
 absl::StatusOr<HttpResponse> UpstreamServer::Follow(const std::string& path, const File& out,
                                                     absl::Duration timeout,
-                                                    const std::function<bool()>& cancelled) {
+                                                    const Cancelled& cancelled) {
   HttpRequest request;
   request.url = base_url_ + path;
   if (!authorization_.empty()) request.headers.emplace_back("Authorization", authorization_);
@@ -133,7 +133,7 @@ absl::StatusOr<HttpResponse> UpstreamServer::Follow(const std::string& path, con
 }
 
 bool UpstreamServer::IsDown(const absl::StatusOr<HttpResponse>& failed, const File& scratch,
-                            const std::function<bool()>& cancelled) {
+                            const Cancelled& cancelled) {
   // That asks for fewer requests of any kind.
   if (failed.ok() && failed->status == 429) return true;
   const absl::Duration timeout = std::min(kProbeTimeout, options_.timeout);
@@ -192,7 +192,7 @@ std::optional<absl::Status> UpstreamServer::Recall(const std::string& path) {
 }
 
 absl::Status UpstreamServer::Get(const std::string& path, const File& out, Check check,
-                                 const std::function<bool()>& cancelled) {
+                                 const Cancelled& cancelled) {
   std::unique_lock lock(mutex_);
   if (std::optional<absl::Status> known = KnownError(path)) return *std::move(known);
   const bool is_trial = outage_.has_value();

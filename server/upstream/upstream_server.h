@@ -1,7 +1,6 @@
 // One debuginfod server: how to ask it, what it lacks, and whether it is up.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -11,6 +10,7 @@
 #include "server/net/http_client.h"
 #include "server/upstream/recent_results.h"
 #include "server/upstream/upstream.h"
+#include "core/base/cancelled.h"
 
 namespace telesym {
 
@@ -35,7 +35,7 @@ class UpstreamServer {
   // The error that Get would give at once, if it would make no request.
   std::optional<absl::Status> Recall(const std::string& path);
   absl::Status Get(const std::string& path, const File& out, Check check,
-                   const std::function<bool()>& cancelled);
+                   const Cancelled& cancelled);
 
  private:
   // A run of faults, of the whole server or of one file.
@@ -52,10 +52,10 @@ class UpstreamServer {
 
   absl::StatusOr<HttpResponse> Follow(const std::string& path, const File& out,
                                       absl::Duration timeout,
-                                      const std::function<bool()>& cancelled);
+                                      const Cancelled& cancelled);
   // Tells a fault of the server from a fault of the one file that `failed` was for.
   bool IsDown(const absl::StatusOr<HttpResponse>& failed, const File& scratch,
-              const std::function<bool()>& cancelled);
+              const Cancelled& cancelled);
   absl::Status ErrorOf(const Failures& failures, absl::string_view scope = "") const;
 
   // These need the mutex.

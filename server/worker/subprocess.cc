@@ -28,7 +28,7 @@ absl::StatusOr<ProcessResult> Collect(pid_t pid, const File& pipe, absl::Time de
   while (watched.fd >= 0 || wait4(pid, &result.wait_status, WNOHANG, &usage) == 0) {
     const absl::Duration left = deadline - absl::Now();
     if (left <= absl::ZeroDuration()) return absl::DeadlineExceededError("out of time");
-    if (cancelled()) return absl::CancelledError("the call was cancelled");
+    if (cancelled()) return CallCancelled();
     const timespec wait = absl::ToTimespec(
         std::min(left, watched.fd >= 0 ? kCancellationInterval : absl::Microseconds(200)));
     if (ppoll(&watched, 1, &wait, nullptr) <= 0) continue;

@@ -4,7 +4,6 @@
 #include <sys/types.h>
 
 #include <cerrno>
-#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,14 +12,9 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "core/base/file.h"
+#include "core/base/cancelled.h"
 
 namespace telesym {
-
-// Says whether the result of some slow work is no longer wanted. It is asked now and then.
-using Cancelled = std::function<bool()>;
-
-// How long such work may wait before it asks again.
-inline constexpr absl::Duration kCancellationInterval = absl::Milliseconds(50);
 
 struct ProcessResult {
   int wait_status = 0;

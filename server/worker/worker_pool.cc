@@ -118,7 +118,7 @@ absl::StatusOr<JobResult> WorkerPool::Run(Job& job, std::span<const File* const>
   absl::Cleanup waited = [] { metrics::AddConversionsWaiting(-1); };
   const auto interval = absl::ToChronoMilliseconds(kCancellationInterval);
   for (WorkerTurn turn; !turn.Await(interval) || !free_.try_acquire_for(interval);) {
-    if (cancelled()) return absl::CancelledError("the call was cancelled");
+    if (cancelled()) return CallCancelled();
   }
   std::move(waited).Invoke();
   const absl::Cleanup release = [&] { free_.release(); };

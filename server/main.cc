@@ -129,7 +129,7 @@ absl::Status Serve(Flags flags) {
   Housekeeper housekeeper(*store, flags.housekeeping, ConverterVersion());
   Libraries libraries(*store, workers, flags.libraries);
   housekeeper.Attach(libraries.hooks());
-  // After all else that sets hooks. Its threads use the libraries, so it is destroyed before them.
+  // Its threads use the libraries, so it is destroyed before them.
   ASSIGN_OR_RETURN(const std::unique_ptr<Upstream> upstream,
                    Upstream::Start(libraries, workers, flags.upstream));
   const Gateway gateway(libraries, tokens.get(), admission);

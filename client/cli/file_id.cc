@@ -3,6 +3,7 @@
 #include "core/base/mapped_memory.h"
 #include "core/base/status_macros.h"
 #include "core/convert/convert.h"
+#include "core/convert/facts.h"
 
 namespace telesym::cli {
 namespace {
@@ -21,7 +22,7 @@ absl::StatusOr<std::string> IdOfFile(const File& file) {
 
 bool IsMappingFile(const File& file) {
   const absl::StatusOr<FileFacts> facts = FactsOf(file);
-  return facts.ok() && facts->format() == "mapping";
+  return facts.ok() && IsR8Mapping(*facts);
 }
 
 }  // namespace telesym::cli

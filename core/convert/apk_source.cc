@@ -11,6 +11,7 @@
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
 #include "core/convert/convert.h"
+#include "core/convert/facts.h"
 
 namespace telesym {
 namespace {
@@ -20,10 +21,8 @@ using archive::ZipEntry;
 
 constexpr absl::string_view kManifest = "AndroidManifest.xml";
 constexpr absl::string_view kFirstDex = "classes.dex";
-constexpr size_t kMaxMembers = 1'000;
-// For deflated members. The APK's own size bounds the stored ones.
+// For one deflated member.
 constexpr uint64_t kMaxInflatedSize = uint64_t{2} << 30;
-constexpr uint64_t kMaxInflatedTotal = uint64_t{8} << 30;
 // Every name goes into the APK's manifest in the store.
 constexpr size_t kMaxNameSize = 512;
 

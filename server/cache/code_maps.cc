@@ -26,7 +26,7 @@ const FileRecord* BinaryOf(const BuildRecord& build) {
 }  // namespace
 
 std::string CodeMaps::KeyOf(const BuildRecord& build, const FileRecord& binary) const {
-  return keys_.CodeMap(build.id, absl::StrCat(binary.sha256(), "-", converter_version_));
+  return keys_.CodeMap(build.id, binary.sha256(), converter_version_);
 }
 
 BuildOrError CodeMaps::Remember(const BuildRecord& build, const FileRecord& binary, Index index) {

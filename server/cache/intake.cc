@@ -6,6 +6,7 @@
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
 #include "core/convert/conflict.h"
+#include "core/convert/facts.h"
 
 namespace telesym {
 namespace {
@@ -15,13 +16,11 @@ constexpr int kMaxBlobAttempts = 5;
 // The indexes of members are held outside the cache, so that the response need not open them again.
 constexpr uint64_t kMaxHeldSize = 64 << 20;
 
-bool IsMapping(const FileRecord& file) { return file.facts().format() == "mapping"; }
-
 // Returns whether any is new.
 bool CollectAliases(const BuildRecord& build, std::set<std::string>& aliases) {
   const size_t known = aliases.size();
   for (const FileRecord& file : build.files) {
-    if (!IsMapping(file)) continue;
+    if (!IsR8Mapping(file.facts())) continue;
     aliases.insert(file.facts().aliases().begin(), file.facts().aliases().end());
   }
   return aliases.size() > known;
@@ -40,7 +39,7 @@ absl::StatusOr<Intake::Added> Intake::Add(const File& contents, FileRecord file,
                                           const Options& options,
                                           const Cancelled& cancelled) const {
   ASSIGN_OR_RETURN(*file.mutable_facts(), workers_.Inspect(contents, options.id, cancelled));
-  if (IsMapping(file)) {
+  if (IsR8Mapping(file.facts())) {
     ASSIGN_OR_RETURN(Committed own, CommitMapping(contents, file, options, cancelled));
     return WithOwn({}, std::move(own), file);
   }
@@ -104,7 +103,7 @@ absl::StatusOr<Intake::Committed> Intake::AddMember(const File& contents, FileRe
   if (file.size() != member.size()) return absl::InternalError("it is not of its listed size");
   member.set_sha256(file.sha256());
   *member.mutable_facts() = CodeFacts(file.facts());
-  const auto commit = IsMapping(file) ? &Intake::CommitMapping : &Intake::Commit;
+  const auto commit = IsR8Mapping(file.facts()) ? &Intake::CommitMapping : &Intake::Commit;
   absl::StatusOr<Committed> committed = (this->*commit)(derived, file, own, cancelled);
   // Replacing a library's build for no reason would drop its debug files.
   if (!absl::IsFailedPrecondition(committed.status()) || !options.replace) return committed;

@@ -33,8 +33,8 @@ class Libraries {
     std::function<void(Library&, const ModuleId& id, absl::Status not_found,
                        std::function<void(absl::Status)> done)>
         fetch;
-    // A build of the library's own is in use. It is told every BuildCache::kRefreshAfter or so.
-    std::function<void(Library&, const ModuleId& build)> used;
+    // A build of the library's own is in use. Each is told every BuildCache::kRefreshAfter or so.
+    std::vector<std::function<void(Library&, const ModuleId& build)>> used;
     // Whether the library has room for the file, of which the size and provenance are known.
     std::function<absl::Status(Library&, const FileRecord&)> admit;
     // This daemon changed one of the library's builds.

@@ -53,7 +53,7 @@ std::string Library::CodeMapKeyOf(const ModuleId& id) const {
 
 absl::StatusOr<Library::Found> Library::Find(const ModuleId& id) {
   const auto use = [&](Library* holder, BuildRecord build) {
-    if (all_.hooks_.used) all_.hooks_.used(*holder, build.id);
+    holder->NoteUse(build.id);
     return Found{holder, std::move(build)};
   };
   absl::StatusOr<BuildRecord> own = catalog_.Find(id);
@@ -138,6 +138,14 @@ BuildCache::Ticket Library::Reopen(const ModuleId& id) {
   return Open(id);
 }
 
+void Library::NoteUse(const ModuleId& build) {
+  for (const auto& used : all_.hooks_.used) used(*this, build);
+}
+
+absl::Status Library::Admit(const FileRecord& file) {
+  return all_.hooks_.admit ? all_.hooks_.admit(*this, file) : absl::OkStatus();
+}
+
 absl::StatusOr<uint64_t> Library::SavedUploadSize(const std::string& sha256) const {
   return UploadSpool::SavedSize(all_.store_, keys_, sha256);
 }
@@ -148,7 +156,7 @@ absl::StatusOr<UploadSpool> Library::BeginUpload(const FileRecord& file, uint64_
         absl::StrFormat("its %d bytes pass the limit of %d; raise telesymd's --max-upload-size",
                         file.size(), all_.options_.max_upload_size));
   }
-  if (all_.hooks_.admit) RETURN_IF_ERROR(all_.hooks_.admit(*this, file));
+  RETURN_IF_ERROR(Admit(file));
   return UploadSpool::Begin(all_.store_, keys_, file.sha256(), file.size(), offset);
 }
 

@@ -51,6 +51,10 @@ class Library {
   // Never waits. `name` is as ModuleName gives it.
   NameCache::Ticket FindByName(const std::string& name) { return names_.Get(name); }
 
+  // These two call the hooks of the same meaning.
+  void NoteUse(const ModuleId& build);
+  absl::Status Admit(const FileRecord& file);
+
   absl::StatusOr<uint64_t> SavedUploadSize(const std::string& sha256) const;
   // RESOURCE_EXHAUSTED if the file is too large, or the tenant has no room for it.
   absl::StatusOr<UploadSpool> BeginUpload(const FileRecord& file, uint64_t offset);

@@ -7,7 +7,6 @@
 #include "absl/strings/str_join.h"
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
-#include "core/convert/conflict.h"
 #include "server/catalog/providers.h"
 #include "server/catalog/supplements.h"
 #include "server/catalog/upkeep.h"
@@ -17,13 +16,7 @@
 namespace telesym {
 namespace {
 
-// Each manifest repeats the files before it, and a conversion opens them all.
-constexpr size_t kMaxFiles = 64;
 constexpr size_t kMaxBuildsNamed = 10;
-
-bool Contains(const std::vector<ModuleId>& ids, const ModuleId& id) {
-  return std::ranges::find(ids, id) != ids.end();
-}
 
 bool ProvidesUnits(const BuildRecord& build) {
   return std::ranges::any_of(build.files, [](const FileRecord& file) {
@@ -34,63 +27,6 @@ bool ProvidesUnits(const BuildRecord& build) {
 absl::Status BlobNeeded() { return absl::AbortedError("the store does not hold its bytes safely"); }
 
 }  // namespace
-
-std::vector<ModuleId> BuildRecord::Aliases() const {
-  std::vector<std::string> texts;
-  for (const FileRecord& file : files) {
-    texts.push_back("sha256:" + file.sha256());
-    texts.insert(texts.end(), file.facts().aliases().begin(), file.facts().aliases().end());
-  }
-  std::ranges::sort(texts);
-  std::vector<ModuleId> aliases;
-  for (const std::string& text : texts) {
-    const absl::StatusOr<ModuleId> alias = ModuleId::Parse(text);
-    if (alias.ok() && *alias != id && !Contains(aliases, *alias)) aliases.push_back(*alias);
-  }
-  return aliases;
-}
-
-std::vector<std::string> BuildRecord::Blobs() const {
-  std::vector<std::string> blobs;
-  blobs.reserve(files.size());
-  for (const FileRecord& file : files) blobs.push_back(file.blob());
-  return blobs;
-}
-
-bool BuildRecord::Holds(absl::string_view sha256) const {
-  return std::ranges::any_of(files, [&](const FileRecord& f) { return f.sha256() == sha256; });
-}
-
-bool BuildRecord::HasNoUseFor(const FileRecord& file) const {
-  if (files.empty()) return false;
-  if (IsContributed() != file.provenance().contributed()) return !IsContributed();
-  const auto stored = std::ranges::find(files, file.sha256(), &FileRecord::sha256);
-  return stored != files.end() &&
-         stored->facts().SerializeAsString() == file.facts().SerializeAsString();
-}
-
-absl::StatusOr<BuildRecord> BuildRecord::With(const FileRecord& file, bool replace) const {
-  if (replace || (IsContributed() && !file.provenance().contributed()))
-    return BuildRecord{id, {file}};
-  if (HasNoUseFor(file)) return *this;
-  BuildRecord grown = *this;
-  std::erase_if(grown.files, [&](const FileRecord& f) { return f.sha256() == file.sha256(); });
-  for (const FileRecord& stored : grown.files) {
-    if (const std::optional<std::string> conflict = FindConflict(file.facts(), stored.facts())) {
-      return absl::FailedPreconditionError(absl::StrFormat(
-          "it has the same ID, %s, as the stored file %s, but %s; link with a unique build ID, or "
-          "upload with --replace to drop the stored build",
-          id.ToString(), stored.name(), *conflict));
-    }
-  }
-  if (grown.files.size() >= kMaxFiles) {
-    return absl::ResourceExhaustedError(
-        absl::StrFormat("build %s has reached the limit of %d files; upload with --replace",
-                        id.ToString(), kMaxFiles));
-  }
-  grown.files.push_back(file);
-  return grown;
-}
 
 // A pointer is only a hint: it is written before its manifest, and outlives it.
 absl::StatusOr<std::vector<ModuleId>> Catalog::ReadPointers(const std::string& folder) const {
@@ -108,7 +44,7 @@ absl::StatusOr<uint64_t> Catalog::LogLength(const ModuleId& id) const {
                    store_.List(keys_.LogFolder(id), "", ObjectStore::kAll));
   uint64_t length = 0;
   for (const ObjectInfo& entry : entries) {
-    length = std::max(length, Keys::NumberOfLogEntry(entry.key).value_or(0));
+    if (const auto name = keys_.ParseLogEntry(entry.key)) length = std::max(length, name->number);
   }
   return length;
 }
@@ -138,7 +74,7 @@ absl::StatusOr<BuildRecord> Catalog::Find(const ModuleId& id) const {
     if (builds.size() == kMaxBuildsNamed) break;
     ASSIGN_OR_RETURN(BuildRecord build, Read(target));
     std::vector<BuildRecord>& rank = build.IsContributed() ? contributed : builds;
-    if (Contains(build.Aliases(), id) && rank.size() < kMaxBuildsNamed)
+    if (std::ranges::count(build.Aliases(), id) != 0 && rank.size() < kMaxBuildsNamed)
       rank.push_back(std::move(build));
   }
   if (builds.empty() && own.IsContributed()) return own;
@@ -166,18 +102,17 @@ absl::StatusOr<Catalog::Logs> Catalog::ListLogs(const std::optional<ModuleId>& a
   Logs logs;
   for (std::string last = after ? keys_.EndOfLog(*after) : "";;) {
     // Most logs are short. One is known to have ended only when the next begins.
-    const size_t wanted = std::max<size_t>(2 * (limit - logs.ends.size() + 1), kMaxFiles);
+    const size_t wanted = std::max(2 * (limit - logs.ends.size() + 1), BuildRecord::kMaxFiles);
     ASSIGN_OR_RETURN(const std::vector<ObjectInfo> entries,
                      store_.List(keys_.BuildsFolder(), last, wanted));
     for (const ObjectInfo& entry : entries) {
-      const std::optional<ModuleId> id = Keys::BuildOfLogEntry(entry.key);
-      const std::optional<uint64_t> number = Keys::NumberOfLogEntry(entry.key);
-      if (!id || !number || keys_.LogEntry(*id, *number) != entry.key) {
+      const std::optional<EntryName> name = keys_.ParseLogEntry(entry.key);
+      if (!name) {
         logs.strays.push_back(entry.key);
-      } else if (!logs.ends.empty() && logs.ends.back().id == *id) {
-        logs.ends.back().number = *number;
+      } else if (!logs.ends.empty() && logs.ends.back().id == name->id) {
+        logs.ends.back() = *name;
       } else if (logs.ends.size() < limit) {
-        logs.ends.push_back({*id, *number});
+        logs.ends.push_back(*name);
       } else {
         logs.more = true;
         return logs;

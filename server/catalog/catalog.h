@@ -9,28 +9,10 @@
 #include "core/base/module_id.h"
 #include "server/catalog/blobs.h"
 #include "server/catalog/keys.h"
-#include "server/catalog/manifest.pb.h"
+#include "server/catalog/build_record.h"
 #include "server/store/object_store.h"
 
 namespace telesym {
-
-struct BuildRecord {
-  ModuleId id;
-  std::vector<FileRecord> files;  // Oldest first.
-
-  // The other IDs that lead here, each file's `sha256:` among them, in a fixed order.
-  std::vector<ModuleId> Aliases() const;
-  std::vector<std::string> Blobs() const;
-  bool Holds(absl::string_view sha256) const;
-  // Whether it has files, and they are contributions. It never has both kinds.
-  bool IsContributed() const { return !files.empty() && files[0].provenance().contributed(); }
-  // Whether adding the file would change nothing: it is a contribution to an uploaded build, or the
-  // build holds it, and reading it found the same then as now.
-  bool HasNoUseFor(const FileRecord& file) const;
-  // The build as it would be with `file`, or why it cannot take it. A file's new record takes the
-  // place of an old one that differs, and an upload that of all contributions.
-  absl::StatusOr<BuildRecord> With(const FileRecord& file, bool replace) const;
-};
 
 // One tenant's builds. It keeps nothing in memory, so any number of threads and daemons may share
 // a store. A damaged manifest gives DATA_LOSS.
@@ -41,12 +23,8 @@ class Catalog {
     BuildRecord after;
     bool mended = false;  // The file took the place of a copy that was not safe.
   };
-  struct LogEnd {
-    ModuleId id;
-    uint64_t number;  // Of its last entry.
-  };
   struct Logs {
-    std::vector<LogEnd> ends;
+    std::vector<EntryName> ends;  // The last entry of each.
     std::vector<std::string> strays;  // The keys among them that are no entries.
     bool more = false;
   };

@@ -27,4 +27,16 @@ std::string GenerationOf(const BuildRecord& build, int converter_version) {
   return absl::BytesToHexString(Sha256::Of(AsBytes(inputs)).substr(0, 16));
 }
 
+std::vector<std::string> IndexKeysOf(const Keys& keys, const Inputs& inputs,
+                                     int converter_version) {
+  const ModuleId& id = inputs.build.id;
+  std::vector<std::string> found = {
+      keys.Index(id, GenerationOf(AllFiles(inputs), converter_version))};
+  for (const FileRecord& file : inputs.build.files) {
+    if (file.facts().code_segments().empty()) continue;
+    found.push_back(keys.CodeMap(id, file.sha256(), converter_version));
+  }
+  return found;
+}
+
 }  // namespace telesym

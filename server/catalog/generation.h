@@ -13,4 +13,7 @@ BuildRecord AllFiles(const Inputs& inputs);
 // The order of the files makes no difference.
 std::string GenerationOf(const BuildRecord& build, int converter_version);
 
+// The keys that the build's index and code map may have.
+std::vector<std::string> IndexKeysOf(const Keys& keys, const Inputs& inputs, int converter_version);
+
 }  // namespace telesym

@@ -52,6 +52,8 @@ absl::Status CheckStoreFormat(ObjectStore& store) {
       kFormatKey, absl::CHexEscape(format), kFormat));
 }
 
+std::string Keys::Under(absl::string_view path) const { return absl::StrCat(tenant_, "/", path); }
+
 std::string Keys::Blob(absl::string_view name) const {
   return absl::StrCat(tenant_, "/blobs/", name.substr(0, 2), "/", name);
 }
@@ -103,8 +105,12 @@ std::string Keys::CodeMapFolder(const ModuleId& build) const {
   return absl::StrCat(tenant_, "/code/", PathOf(build));
 }
 
-std::string Keys::CodeMap(const ModuleId& build, absl::string_view generation) const {
-  return absl::StrCat(CodeMapFolder(build), generation);
+std::string Keys::CodeMap(const ModuleId& build, absl::string_view sha256, int converter_version) const {
+  return absl::StrCat(CodeMapFolder(build), sha256, "-", converter_version);
+}
+
+std::string Keys::UseFolder(const ModuleId& build) const {
+  return absl::StrCat(tenant_, "/used/", PathOf(build));
 }
 
 std::string Keys::UploadFolder(absl::string_view sha256) const {
@@ -115,14 +121,18 @@ std::string Keys::UploadChunk(absl::string_view sha256, uint64_t offset) const {
   return absl::StrFormat("%s%016x", UploadFolder(sha256), offset);
 }
 
-std::optional<ModuleId> Keys::BuildOfLogEntry(absl::string_view key) {
-  const std::vector<absl::string_view> parts = absl::StrSplit(key, '/');
-  return parts.size() == 6 ? BuildId(parts[2], parts[4]) : std::nullopt;
+std::optional<EntryName> Keys::ParseLogEntry(absl::string_view key) const {
+  const std::optional<ModuleId> id = BuildOf(key);
+  uint64_t number = 0;
+  if (!id || !absl::SimpleAtoi(LastPart(key), &number) || LogEntry(*id, number) != key) {
+    return std::nullopt;
+  }
+  return EntryName{*id, number};
 }
 
-std::optional<uint64_t> Keys::NumberOfLogEntry(absl::string_view key) {
-  uint64_t number = 0;
-  return absl::SimpleAtoi(LastPart(key), &number) ? std::optional(number) : std::nullopt;
+std::optional<ModuleId> Keys::BuildOf(absl::string_view key) {
+  const std::vector<absl::string_view> parts = absl::StrSplit(key, '/');
+  return parts.size() == 6 ? BuildId(parts[2], parts[4]) : std::nullopt;
 }
 
 std::optional<ModuleId> Keys::BuildOfPointer(absl::string_view key) {

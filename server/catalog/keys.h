@@ -14,11 +14,20 @@ namespace telesym {
 // Marks a new store with its format, and refuses one of a format that this release does not know.
 absl::Status CheckStoreFormat(ObjectStore& store);
 
+// Which entry of which build's log.
+struct EntryName {
+  ModuleId id;
+  uint64_t number;
+};
+
 // One tenant's keys. Functions named for a folder end their result in a slash.
 class Keys {
  public:
   // `tenant` must be a valid part of a key.
   explicit Keys(std::string tenant) : tenant_(std::move(tenant)) {}
+
+  // The key or folder `path` under the tenant.
+  std::string Under(absl::string_view path) const;
 
   std::string Blob(absl::string_view name) const;
 
@@ -45,15 +54,19 @@ class Keys {
   std::string Index(const ModuleId& build, absl::string_view generation) const;
 
   std::string CodeMapFolder(const ModuleId& build) const;
-  std::string CodeMap(const ModuleId& build, absl::string_view generation) const;
+  // `sha256` is the mapped binary's.
+  std::string CodeMap(const ModuleId& build, absl::string_view sha256, int converter_version) const;
+
+  std::string UseFolder(const ModuleId& build) const;
 
   std::string UploadFolder(absl::string_view sha256) const;
   std::string UploadChunk(absl::string_view sha256, uint64_t offset) const;
 
-  // The inverses of LogEntry, Alias, Provider and Name. Nothing for a key that they cannot have
-  // made.
-  static std::optional<ModuleId> BuildOfLogEntry(absl::string_view key);
-  static std::optional<uint64_t> NumberOfLogEntry(absl::string_view key);
+  // The inverses. Each gives nothing for a key that cannot have been made here.
+  std::optional<EntryName> ParseLogEntry(absl::string_view key) const;
+  // For a key in a build's folder: of its log, its indexes, its code maps or its use.
+  static std::optional<ModuleId> BuildOf(absl::string_view key);
+  // For Alias, Provider and Name.
   static std::optional<ModuleId> BuildOfPointer(absl::string_view key);
 
  private:

@@ -5,13 +5,10 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/strip.h"
 #include "core/base/status_macros.h"
+#include "core/convert/facts.h"
 
 namespace telesym {
 namespace {
-
-bool Holds(const FileFacts& facts, absl::string_view content) {
-  return std::ranges::count(facts.contents(), content) != 0;
-}
 
 bool HasName(const BuildRecord& build, const std::string& name) {
   return std::ranges::any_of(build.files, [&](const FileRecord& file) {

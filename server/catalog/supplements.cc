@@ -11,6 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "core/base/sha256.h"
 #include "core/base/status_macros.h"
+#include "core/convert/facts.h"
 
 namespace telesym {
 namespace {
@@ -161,6 +162,23 @@ absl::StatusOr<Inputs> GatherInputs(const Catalog& catalog, BuildRecord build, U
   RETURN_IF_ERROR(gatherer.FindCandidates());
   gatherer.Choose(inputs);
   return inputs;
+}
+
+std::vector<std::string> DependenciesOf(const Inputs& inputs) {
+  std::vector<std::string> names = inputs.missing;
+  for (const FileRecord& file : inputs.supplements) names.push_back("sha256:" + file.sha256());
+  if (const auto tie = MappingTiedTo(inputs.build.id)) names.push_back(tie->ToString());
+  for (const FileRecord& file : inputs.build.files) {
+    // A mapping's `mapping_id` is its own.
+    if (!IsR8Mapping(file.facts())) names.push_back(file.facts().mapping_id());
+    for (const Member& member : file.facts().members()) {
+      names.push_back(member.facts().id());
+      names.push_back(member.facts().mapping_id());
+    }
+  }
+  std::erase(names, "");
+  std::erase(names, inputs.build.id.ToString());
+  return names;
 }
 
 }  // namespace telesym

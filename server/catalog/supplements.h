@@ -29,4 +29,8 @@ std::vector<std::string> PointerKeys(const FileFacts& facts);
 absl::StatusOr<Inputs> GatherInputs(const Catalog& catalog, BuildRecord build,
                                     UnitCache* units = nullptr);
 
+// What a build depends on in others: the IDs or aliases of its supplements, members and mappings,
+// and the keys of the supplements that it lacks.
+std::vector<std::string> DependenciesOf(const Inputs& inputs);
+
 }  // namespace telesym

@@ -1,4 +1,4 @@
-// What uploads and housekeeping tell each other through the store: marks, and records of use.
+// What uploads and housekeeping tell each other through the store: marks, records of use, pointers.
 //
 // A collector marks what it means to remove, reads the catalog again, and removes what is still
 // unwanted. An upload writes its manifest or a record of use, and then looks for marks. Each writes
@@ -8,9 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
-#include "server/catalog/catalog.h"
-#include "server/catalog/supplements.h"
+#include "server/catalog/build_record.h"
+#include "server/catalog/keys.h"
 
 namespace telesym {
 
@@ -19,19 +18,10 @@ inline constexpr absl::string_view kContributedSuffix = "-contributed";
 // A record of use that is younger than this is not written again.
 inline constexpr absl::Duration kUseInterval = absl::Hours(6);
 
-// The key or folder `path` under the tenant.
-std::string TenantKey(const Keys& keys, absl::string_view path);
 // The mark on a blob or a log entry, or the folder of the marks on a folder's objects. A blob's
 // mark must stay until the blob is gone, and an entry's until the log has a later one.
 std::string MarkOf(const std::string& key);
 std::string MarkedBy(const std::string& mark);
-
-absl::StatusOr<bool> Exists(ObjectStore& store, const std::string& key);
-// Those of `keys` that the store lacks.
-absl::StatusOr<std::vector<std::string>> Absent(ObjectStore& store, std::vector<std::string> keys);
-// Lists a page at a time. It stops at the first failure, of the store or of `visit`.
-absl::Status ForEachObject(ObjectStore& store, const std::string& folder,
-                           absl::FunctionRef<absl::Status(const ObjectInfo&)> visit);
 
 // Whether the blob is there, and no collector may be about to remove it.
 absl::StatusOr<bool> IsBlobSafe(ObjectStore& store, const Keys& keys, const FileRecord& file);
@@ -42,10 +32,6 @@ absl::StatusOr<bool> IsContested(ObjectStore& store, const Keys& keys, const Mod
 // The record is empty: the store's time for it is the time of use.
 absl::Status RecordUse(ObjectStore& store, const Keys& keys, const ModuleId& build);
 
-// The bytes of a log entry, and back. Damage gives DATA_LOSS.
-std::string Seal(const BuildRecord& build, Manifest::Action action, const Provenance& provenance);
-absl::StatusOr<BuildRecord> Unseal(const ModuleId& id, const std::string& bytes);
-
 // The keys of the pointers that lead to `build` for the sake of `file`.
 std::vector<std::string> PointersOf(const Keys& keys, const ModuleId& build,
                                     const FileRecord& file);
@@ -55,11 +41,5 @@ absl::Status RestorePointers(ObjectStore& store, const Keys& keys, const ModuleI
                              const std::vector<std::string>& pointers);
 // Has every daemon look for the providers of split DWARF units again.
 absl::Status ChangeUnitStamp(ObjectStore& store, const Keys& keys);
-
-// The keys that the build's index and code map may have.
-std::vector<std::string> IndexKeysOf(const Keys& keys, const Inputs& inputs, int converter_version);
-// What a build depends on in others: the IDs or aliases of its supplements, members and mappings,
-// and the keys of the supplements that it lacks.
-std::vector<std::string> DependenciesOf(const Inputs& inputs);
 
 }  // namespace telesym

@@ -10,6 +10,7 @@
 #include "server/access/caller.h"
 #include "server/catalog/upkeep.h"
 #include "server/housekeeping/survey.h"
+#include "server/catalog/catalog.h"
 
 namespace telesym {
 namespace {
@@ -71,7 +72,7 @@ class TenantPass {
  private:
   absl::Status Each(absl::string_view folder,
                     absl::FunctionRef<absl::Status(const ObjectInfo&)> visit) const {
-    return ForEachObject(store_, TenantKey(keys_, folder), [&](const ObjectInfo& object) {
+    return ForEachObject(store_, keys_.Under(folder), [&](const ObjectInfo& object) {
       return pass_.cancelled() ? absl::CancelledError("the daemon is stopping") : visit(object);
     });
   }
@@ -221,13 +222,11 @@ class TenantPass {
     }));
     const auto sweep = [&](const char* folder, const char* what, bool keep_for_live_builds) {
       return Each(folder, [&](const ObjectInfo& object) {
-        // These folders are laid out as builds/ is.
-        const std::optional<ModuleId> id = Keys::BuildOfLogEntry(object.key);
+        const std::optional<ModuleId> id = Keys::BuildOf(object.key);
         if (!id || !IsOld(object)) return absl::OkStatus();
         const std::string log = keys_.LogFolder(*id);
         const bool live = survey.Wants(log) && !gone_.contains(Fingerprint(log));
-        // A fallback index has the full one's name, and a suffix.
-        const std::string key = object.key.substr(0, object.key.find('.', object.key.rfind('/')));
+        const std::string key(WithoutVariant(object.key));
         if (live && (keep_for_live_builds || survey.Wants(key))) return absl::OkStatus();
         return Remove(object, what);
       });
@@ -275,15 +274,15 @@ class TenantPass {
       return exists ? absl::OkStatus() : store_.Delete(mark.key);
     }));
     return Each("marks/builds/", [&](const ObjectInfo& mark) -> absl::Status {
-      const std::optional<ModuleId> id = Keys::BuildOfLogEntry(MarkedBy(mark.key));
-      const std::optional<uint64_t> number = Keys::NumberOfLogEntry(mark.key);
-      if (!id || !number) return absl::OkStatus();
-      ASSIGN_OR_RETURN(const bool passed, Exists(store_, keys_.LogEntry(*id, *number + 1)));
+      const std::optional<EntryName> entry = keys_.ParseLogEntry(MarkedBy(mark.key));
+      if (!entry) return absl::OkStatus();
+      const auto& [id, number] = *entry;
+      ASSIGN_OR_RETURN(const bool passed, Exists(store_, keys_.LogEntry(id, number + 1)));
       if (!passed) {
         if (!IsOld(mark)) return absl::OkStatus();
         // The build was spared. Whoever marked it can do nothing once the log has moved on.
-        const absl::StatusOr<BuildRecord> build = ReadLogEntry(store_, keys_, *id, *number);
-        const absl::Status moved = build.ok() ? WriteAfter(*number, *build) : build.status();
+        const absl::StatusOr<BuildRecord> build = ReadLogEntry(store_, keys_, id, number);
+        const absl::Status moved = build.ok() ? WriteAfter(number, *build) : build.status();
         if (absl::IsUnavailable(moved)) return moved;
       }
       return store_.Delete(mark.key);

@@ -45,10 +45,10 @@ void Housekeeper::Attach(Libraries::Hooks& hooks) {
   hooks.admit = [this](Library& library, const FileRecord& file) {
     return quotas_.Admit(library.tenant(), file);
   };
-  hooks.used = [this](Library& library, const ModuleId& build) {
+  hooks.used.emplace_back([this](Library& library, const ModuleId& build) {
     Note({library.tenant(), build});
     Note({library.tenant(), std::nullopt});
-  };
+  });
   hooks.changed = [this](Library& library, const Catalog::Change& change) {
     quotas_.Count(library.tenant(), change);
     Note({library.tenant(), std::nullopt});

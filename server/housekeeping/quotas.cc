@@ -29,7 +29,7 @@ absl::StatusOr<Quotas::Use> Quotas::UseSince(const std::string& tenant, Clock::t
 
   Use use = {.measured = Clock::now()};
   RETURN_IF_ERROR(
-      ForEachObject(store_, TenantKey(Keys(tenant), "blobs/"), [&](const ObjectInfo& blob) {
+      ForEachObject(store_, Keys(tenant).Under("blobs/"), [&](const ObjectInfo& blob) {
         const bool contributed = absl::EndsWith(blob.key, kContributedSuffix);
         (contributed ? use.contributed : use.uploaded) += blob.size;
         return absl::OkStatus();

@@ -4,6 +4,7 @@
 
 #include "core/base/status_macros.h"
 #include "server/catalog/upkeep.h"
+#include "server/catalog/generation.h"
 
 namespace telesym {
 namespace {
@@ -45,24 +46,23 @@ class Surveyor {
   };
 
   absl::Status ReadUses() {
-    return ForEachObject(store_, TenantKey(keys_, "used/"), [&](const ObjectInfo& record) {
+    return ForEachObject(store_, keys_.Under("used/"), [&](const ObjectInfo& record) {
       if (record.key == UsesSinceKey(keys_)) uses_known_ = record.modified < options_.idle_before;
-      const std::optional<ModuleId> id = Keys::BuildOfLogEntry(record.key);
+      const std::optional<ModuleId> id = Keys::BuildOf(record.key);
       if (id && record.modified >= options_.idle_before) used_.insert(Fingerprint(id->ToString()));
       return absl::OkStatus();
     });
   }
 
   absl::Status AddEntry(const ObjectInfo& object) {
-    const std::optional<ModuleId> id = Keys::BuildOfLogEntry(object.key);
-    const std::optional<uint64_t> number = Keys::NumberOfLogEntry(object.key);
-    if (!id || !number || keys_.LogEntry(*id, *number) != object.key) {
+    const std::optional<EntryName> name = keys_.ParseLogEntry(object.key);
+    if (!name) {
       survey_.doubt.Update(absl::DataLossError(object.key + " is no entry of a build's log"));
       return absl::OkStatus();
     }
     survey_.has_logs = true;
-    if (last_ && last_->id != *id) RETURN_IF_ERROR(FinishLog());
-    last_ = Entry{*id, *number, object.modified};
+    if (last_ && last_->id != name->id) RETURN_IF_ERROR(FinishLog());
+    last_ = Entry{name->id, name->number, object.modified};
     return absl::OkStatus();
   }
 
@@ -125,7 +125,7 @@ absl::StatusOr<BuildRecord> ReadLogEntry(ObjectStore& store, const Keys& keys, c
   return Unseal(id, bytes);
 }
 
-std::string UsesSinceKey(const Keys& keys) { return TenantKey(keys, "used/since"); }
+std::string UsesSinceKey(const Keys& keys) { return keys.Under("used/since"); }
 
 absl::Status BeginRecordingUses(ObjectStore& store, const Keys& keys) {
   absl::Status status = PutBytesIfAbsent(store, UsesSinceKey(keys), "");

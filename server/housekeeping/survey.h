@@ -53,7 +53,7 @@ absl::StatusOr<Survey> TakeSurvey(
     ObjectStore& store, const Keys& keys, const SurveyOptions& options,
     absl::FunctionRef<absl::StatusOr<bool>(const BuildRecord&)> visit);
 
-// The build as of one entry of its log.
+// The build as of one entry of its log. Unlike Catalog::ReadEntry, NOT_FOUND if that is gone.
 absl::StatusOr<BuildRecord> ReadLogEntry(ObjectStore& store, const Keys& keys, const ModuleId& id,
                                          uint64_t number);
 

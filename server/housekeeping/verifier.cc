@@ -47,7 +47,7 @@ v1::StoreFinding& AddFinding(const Scope& scope, v1::StoreFindingKind kind, cons
 // Checks one build as of one entry of its log.
 class BuildCheck {
  public:
-  BuildCheck(const Scope& scope, Catalog::LogEnd log)
+  BuildCheck(const Scope& scope, EntryName log)
       : scope_(scope), store_(scope.store), keys_(scope.keys), log_(std::move(log)) {}
 
   absl::StatusOr<Page> Run() && {
@@ -142,8 +142,7 @@ class BuildCheck {
       RETURN_IF_ERROR(Judge(objects.status(), v1::STORE_FINDING_KIND_UNREADABLE, folder));
       if (!objects.ok()) continue;
       for (const ObjectInfo& object : *objects) {
-        // What follows a dot names a variant of the same index.
-        const std::string name = object.key.substr(0, object.key.find('.', folder.size()));
+        const std::string name(WithoutVariant(object.key));
         if (current.contains(name)) RETURN_IF_ERROR(CheckIndex(object));
       }
     }
@@ -175,12 +174,12 @@ class BuildCheck {
   const Scope& scope_;
   ObjectStore& store_;
   const Keys& keys_;
-  const Catalog::LogEnd log_;
+  const EntryName log_;
   Page page_;
 };
 
 // What a later entry has dropped is no loss.
-absl::StatusOr<Page> CheckLatest(const Scope& scope, Catalog::LogEnd log) {
+absl::StatusOr<Page> CheckLatest(const Scope& scope, EntryName log) {
   while (true) {
     ASSIGN_OR_RETURN(Page page, BuildCheck(scope, log).Run());
     if (page.findings().empty()) return page;
@@ -202,7 +201,7 @@ absl::StatusOr<Page> CheckOne(const Scope& scope) {
 
 // The results for the first of `logs`: at least one, and as many as time and room allow.
 absl::StatusOr<std::vector<Page>> CheckSome(const Scope& scope,
-                                            const std::vector<Catalog::LogEnd>& logs) {
+                                            const std::vector<EntryName>& logs) {
   const absl::Time end = absl::Now() + kPageTime;
   std::vector<Page> results(logs.size());
   std::mutex mutex;

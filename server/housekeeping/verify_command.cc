@@ -38,7 +38,7 @@ absl::Status VerifyTenant(ObjectStore& store, const std::string& tenant, int con
   uint64_t repaired = 0;
   do {
     ASSIGN_OR_RETURN(const v1::VerifyBuildsResponse page,
-                     VerifyPage(store, tenant, converter_version, request, [] { return false; }));
+                     VerifyPage(store, tenant, converter_version, request, NeverCancelled));
     builds += page.build_count();
     files += page.file_count();
     for (const v1::StoreFinding& finding : page.findings()) {

@@ -7,13 +7,14 @@
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
 #include "server/http/handlers.h"
+#include "core/convert/facts.h"
 
 namespace telesym::http {
 namespace {
 
 bool Has(const FileRecord& file, absl::string_view content) {
   return file.facts().format() == "elf" &&
-         std::ranges::count(file.facts().contents(), content) != 0;
+         Holds(file.facts(), content);
 }
 
 // These two give 0 for a file that will not do.
@@ -91,7 +92,7 @@ absl::StatusOr<Response> ServeBest(Libraries& libraries, const Request& request,
     return ErrorResponse(absl::OutOfRangeError("the file is larger than DEBUGINFOD_MAXSIZE"), 406);
   }
   ASSIGN_OR_RETURN(File blob, found.holder->catalog().FetchBlob(*best));
-  if (libraries.hooks().used) libraries.hooks().used(*found.holder, found.build.id);
+  found.holder->NoteUse(found.build.id);
   return Response{.type = kBinary, .file = std::move(blob), .headers = HeadersOf(*best)};
 }
 

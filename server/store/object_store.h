@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "core/base/file.h"
+#include "absl/functional/function_ref.h"
 
 namespace telesym {
 
@@ -62,7 +63,17 @@ absl::Status PutBytes(ObjectStore& store, const std::string& key, absl::string_v
 absl::Status PutBytesIfAbsent(ObjectStore& store, const std::string& key,
                               absl::string_view contents);
 
-// Deletes every object under `folder` except `keep`.
+absl::StatusOr<bool> Exists(ObjectStore& store, const std::string& key);
+// Those of `keys` that the store lacks.
+absl::StatusOr<std::vector<std::string>> Absent(ObjectStore& store, std::vector<std::string> keys);
+// Lists a page at a time. It stops at the first failure, of the store or of `visit`.
+absl::Status ForEachObject(ObjectStore& store, const std::string& folder,
+                           absl::FunctionRef<absl::Status(const ObjectInfo&)> visit);
+
+// In a key's last part, what follows a dot names a variant of the same object.
+absl::string_view WithoutVariant(absl::string_view key);
+
+// Deletes every object under `folder` except `keep` and its variants.
 absl::Status DeleteFolder(ObjectStore& store, const std::string& folder,
                           absl::string_view keep = {});
 

@@ -15,7 +15,7 @@ namespace {
 
 constexpr uint64_t kPartSize = 16 << 20;
 constexpr uint64_t kMaxParts = 10'000;
-constexpr uint64_t kPartsAtOnce = 4;
+constexpr int kPartsAtOnce = 4;
 
 // A write whose reply is lost is sent again, and then fails on what it did the first time. This
 // piece of an object's metadata tells whose write it was.

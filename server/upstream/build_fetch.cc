@@ -8,6 +8,7 @@
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
 #include "spdlog/spdlog.h"
+#include "core/convert/facts.h"
 
 namespace telesym {
 namespace {
@@ -27,13 +28,9 @@ bool HasFetched(const BuildRecord& build, absl::string_view kind) {
   });
 }
 
-bool Holds(const FileRecord& file, absl::string_view content) {
-  return std::ranges::count(file.facts().contents(), content) != 0;
-}
-
 bool LacksExecutable(const BuildRecord& build) {
   return std::ranges::none_of(build.files, [](const FileRecord& file) {
-    return Holds(file, "code") || file.facts().supplement();
+    return Holds(file.facts(), "code") || file.facts().supplement();
   });
 }
 
@@ -84,10 +81,10 @@ absl::Status BuildFetcher::Verify(const BuildRecord& build, Role role, Fetched& 
     return absl::InvalidArgumentError(absl::StartsWith(id, "sha256:") ? "it has no build ID"
                                                                       : "it has the ID " + id);
   }
-  if (role == Role::kExecutable && !Holds(file.record, "code")) {
+  if (role == Role::kExecutable && !Holds(file.record.facts(), "code")) {
     return absl::InvalidArgumentError("it has no code");
   }
-  if (role == Role::kDwz && !Holds(file.record, "dwz")) {
+  if (role == Role::kDwz && !Holds(file.record.facts(), "dwz")) {
     return absl::InvalidArgumentError("it is not a dwz file");
   }
   RETURN_IF_ERROR(SetDigest(file.contents, file.record, cancelled));
@@ -123,13 +120,11 @@ absl::StatusOr<BuildFetcher::Fetched> BuildFetcher::Download(const BuildRecord& 
 
 absl::Status BuildFetcher::Store(Library& library, const std::vector<Fetched>& files,
                                  const Cancelled& cancelled) const {
-  if (const auto& admit = libraries_.hooks().admit) {
     // There must be room for all of them, or a part would stand for the build.
     FileRecord all = files.back().record;
     all.set_size(0);
     for (const Fetched& file : files) all.set_size(all.size() + file.record.size());
-    RETURN_IF_ERROR(admit(library, all));
-  }
+    RETURN_IF_ERROR(library.Admit(all));
   // The lookup converts them together, once.
   const Intake::Options options = {.id = std::nullopt, .replace = false, .wait = false};
   for (const auto& [contents, record] : files) {

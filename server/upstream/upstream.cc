@@ -157,10 +157,9 @@ absl::StatusOr<std::unique_ptr<Upstream>> Upstream::Start(Libraries& libraries, 
     queue->Fetch(shared.empty() ? asker : libraries.Of(shared), id,
                  [not_found, done](const absl::Status& got) { done(ForLookup(got, not_found)); });
   };
-  hooks.used = [queue, earlier = std::move(hooks.used)](Library& library, const ModuleId& id) {
-    if (earlier) earlier(library, id);
+  hooks.used.emplace_back([queue](Library& library, const ModuleId& id) {
     if (CanBeAskedFor(id)) queue->Review(library, id);
-  };
+  });
   return std::unique_ptr<Upstream>(new Upstream(queue));
 }
 

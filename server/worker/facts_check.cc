@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "core/base/byte_reader.h"
+#include "core/convert/facts.h"
 
 namespace telesym {
 namespace {
@@ -15,8 +16,6 @@ constexpr size_t kMaxFactsSize = 4 << 20;
 constexpr int kMaxFields = 250'000;
 constexpr int kMaxAliases = 16;
 constexpr int kMaxContents = 16;
-constexpr int kMaxMembers = 1000;
-constexpr uint64_t kMaxInflatedTotal = uint64_t{8} << 30;
 
 // Calls visit(number, contents) for each field of a serialized message, until it returns false.
 bool AllFields(Bytes message, absl::FunctionRef<bool(uint64_t, Bytes)> visit) {

@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "core/crash/parse.h"
+#include "core/crash/testing/whole_report.h"
 
 namespace telesym::crash {
 namespace {

@@ -4,34 +4,9 @@
 #include "absl/strings/str_cat.h"
 #include "core/base/line_decoder.h"
 #include "core/base/status_macros.h"
-#include "core/crash/proto_tombstone.h"
 #include "core/crash/text_parser.h"
 
 namespace telesym::crash {
-namespace {
-
-constexpr size_t kMaxWarnings = 20;
-
-absl::StatusOr<Report> ParseText(Bytes file) {
-  Report report;
-  TextParser parser;
-  size_t unreadable = 0;
-  bool has_nul = false;
-  RETURN_IF_ERROR(FeedLines(file, parser, [&](absl::string_view text, const Line& line) {
-    has_nul = has_nul || absl::StrContains(text, '\0');
-    if (line.kind == Line::Kind::kUnreadable && ++unreadable <= kMaxWarnings) {
-      report.warnings.push_back(WarningFor(line));
-    }
-  }));
-  if (unreadable > kMaxWarnings) {
-    report.warnings.push_back(absl::StrCat(unreadable - kMaxWarnings, " more lines are not read"));
-  }
-  report.crashes = parser.Finish();
-  if (report.crashes.empty() && has_nul) return NotAReport();
-  return report;
-}
-
-}  // namespace
 
 absl::Status CheckReport(Bytes file) {
   if (file.size() > kMaxReportSize) {
@@ -70,11 +45,6 @@ std::string WarningFor(const Line& unreadable) {
 absl::Status NotAReport() {
   return absl::InvalidArgumentError(
       "the report is binary but no protobuf tombstone, or is UTF-16 with no byte-order mark");
-}
-
-absl::StatusOr<Report> ParseReport(Bytes file) {
-  RETURN_IF_ERROR(CheckReport(file));
-  return IsProtoTombstone(file) ? ParseProtoTombstone(file) : ParseText(file);
 }
 
 }  // namespace telesym::crash

@@ -1,4 +1,4 @@
-// Reads a whole crash report of any form.
+// The steps of reading a crash report, and their limits.
 #pragma once
 
 #include "absl/functional/function_ref.h"
@@ -8,12 +8,6 @@
 #include "core/crash/text_parser.h"
 
 namespace telesym::crash {
-
-// `file` is a protobuf tombstone, or text in an encoding that LineDecoder reads. Text that holds
-// no crash gives an empty report. Input past the limits in report.h is RESOURCE_EXHAUSTED.
-absl::StatusOr<Report> ParseReport(Bytes file);
-
-// Its steps, for a caller that needs each line.
 
 // Refuses a file that is too large or is compressed.
 absl::Status CheckReport(Bytes file);

@@ -13,6 +13,7 @@
 #include "core/crash/proto_tombstone.h"
 #include "core/crash/testing/reports.h"
 #include "core/crash/text_parser.h"
+#include "core/crash/testing/whole_report.h"
 
 namespace telesym::crash {
 namespace {

@@ -21,6 +21,16 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::StartsWith;
 
+std::vector<RetracedFrame> RetraceStack(const Mapping& mapping, absl::string_view thrown,
+                                        std::span<const ObfuscatedFrame> frames) {
+  Retracer retracer(mapping);
+  retracer.StartStack(thrown);
+  std::vector<RetracedFrame> results;
+  results.reserve(frames.size());
+  for (const ObfuscatedFrame& frame : frames) results.push_back(retracer.Next(frame));
+  return results;
+}
+
 constexpr absl::string_view kShop = R"(# compiler: R8
 # {"id":"com.android.tools.r8.mapping","version":"2.2"}
 # pg_map_id: 5B46fdc

@@ -279,14 +279,4 @@ RetracedFrame Retracer::Next(const ObfuscatedFrame& frame) {
   return result;
 }
 
-std::vector<RetracedFrame> RetraceStack(const Mapping& mapping, absl::string_view thrown,
-                                        std::span<const ObfuscatedFrame> frames) {
-  Retracer retracer(mapping);
-  retracer.StartStack(thrown);
-  std::vector<RetracedFrame> results;
-  results.reserve(frames.size());
-  for (const ObfuscatedFrame& frame : frames) results.push_back(retracer.Next(frame));
-  return results;
-}
-
 }  // namespace telesym::r8

@@ -82,8 +82,4 @@ class Retracer {
   std::optional<uint32_t> outline_line_;
 };
 
-// The results are in the order of `frames`.
-std::vector<RetracedFrame> RetraceStack(const Mapping& mapping, absl::string_view thrown,
-                                        std::span<const ObfuscatedFrame> frames);
-
 }  // namespace telesym::r8

@@ -12,7 +12,7 @@ namespace telesym::crash {
 namespace {
 
 absl::Status AnswerProtobuf(Bytes file, Builds& builds, Reply& reply) {
-  ASSIGN_OR_RETURN(const Report report, ParseReport(file));
+  ASSIGN_OR_RETURN(const Report report, ParseProtoTombstone(file));
   for (const std::string& warning : report.warnings) reply.Note(warning);
   Mappings mappings(builds, reply);
   for (const Crash& crash : report.crashes) {

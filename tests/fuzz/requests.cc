@@ -9,6 +9,7 @@
 #include "core/profile/call_graph.h"
 #include "core/profile/pprof_file.h"
 #include "tests/fuzz/targets.h"
+#include "core/crash/testing/whole_report.h"
 
 namespace telesym::fuzz {
 namespace {

@@ -6,7 +6,7 @@
 #include <variant>
 
 #include "absl/strings/str_format.h"
-#include "core/crash/parse.h"
+#include "core/crash/testing/whole_report.h"
 
 // NOLINTNEXTLINE(bugprone-exception-escape): an exception fails the test, as it should.
 int main() {

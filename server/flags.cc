@@ -183,7 +183,7 @@ void AddStore(CLI::App& app, StoreOptions& store) {
       ->type_name("STYLE")
       ->transform(CLI::IsMember({"auto", "path", "virtual"}, CLI::ignore_case))
       ->default_str("auto");
-  app.add_option("--s3-ca-file", store.s3.ca_file, "The certificates to trust for S3")
+  app.add_option("--s3-ca", store.s3.ca_file, "The certificates to trust for S3")
       ->type_name("FILE");
   AddDuration(app, "--s3-timeout", store.s3.timeout, "How long S3 may be silent during a read");
   app.add_option("--disk-cache", store.disk_cache, "Where to keep copies of S3's objects")

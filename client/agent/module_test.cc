@@ -71,7 +71,7 @@ TEST_P(ModuleTest, SkippingSegmentsChangesNoIdOffsetOrPath) {
     const Child child(fixture[0] == 'l' ? std::vector{Fixture("pie"), path} : std::vector{path});
     const uint64_t address = child.marker();
     telesym_batch* made = nullptr;
-    ASSERT_EQ(telesym_normalize(child.pid(), &address, 1, TELESYM_EXACT,
+    ASSERT_EQ(telesym_normalize(child.pid(), &address, 1, TELESYM_ROLE_EXACT,
                                 GetParam() | TELESYM_SKIP_SEGMENTS, &made),
               TELESYM_OK);
     const Batch quick(made, telesym_batch_free);

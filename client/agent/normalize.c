@@ -159,13 +159,13 @@ static telesym_error fill(telesym_batch* batch, pid_t pid, uint32_t flags,
   return error;
 }
 
-static telesym_batch* new_batch(size_t count, telesym_address_kind kind) {
+static telesym_batch* new_batch(size_t count, telesym_address_role role) {
   if (count > (SIZE_MAX - sizeof(telesym_batch)) / sizeof(telesym_answer)) return NULL;
   telesym_batch* batch = malloc(sizeof *batch + count * sizeof(telesym_answer));
   if (batch == NULL) return NULL;
   *batch = (telesym_batch){.address_count = count};
-  if (kind == TELESYM_EXACT) batch->exact_count = count;
-  if (kind == TELESYM_STACK) batch->exact_count = 1;
+  if (role == TELESYM_ROLE_EXACT) batch->exact_count = count;
+  if (role == TELESYM_ROLE_STACK) batch->exact_count = 1;
   if (add_source(batch, TELESYM_REASON_UNMAPPED, NULL) != TELESYM_OK ||
       add_source(batch, TELESYM_REASON_ANONYMOUS, NULL) != TELESYM_OK) {
     telesym_batch_free(batch);
@@ -175,15 +175,15 @@ static telesym_batch* new_batch(size_t count, telesym_address_kind kind) {
 }
 
 telesym_error telesym_normalize(pid_t pid, const uint64_t* addresses, size_t count,
-                                telesym_address_kind kind, uint32_t flags, telesym_batch** batch) {
+                                telesym_address_role role, uint32_t flags, telesym_batch** batch) {
   if (batch == NULL) return TELESYM_ERROR_INVALID_ARGUMENT;
   *batch = NULL;
   if (pid < 0 || (addresses == NULL && count > 0) || count != (uint32_t)count ||
-      (unsigned)kind > TELESYM_STACK ||
+      (unsigned)role > TELESYM_ROLE_STACK ||
       (flags & ~(TELESYM_FORCE_MAPS_TEXT | TELESYM_SKIP_SEGMENTS)) != 0) {
     return TELESYM_ERROR_INVALID_ARGUMENT;
   }
-  telesym_batch* fresh = new_batch(count, kind);
+  telesym_batch* fresh = new_batch(count, role);
   if (fresh == NULL) return TELESYM_ERROR_OUT_OF_MEMORY;
   telesym_error error = fill(fresh, pid, flags, addresses);
   if (error != TELESYM_OK) {

@@ -142,7 +142,7 @@ TEST_P(NormalizeTest, PutsAReturnAddressInTheMappingBeforeIt) {
   munmap(code.data() + 2 * kPage, kPage);
   uint64_t start = code.start() + kPage;
   uint64_t end = start + kPage;
-  Batch batch = Normalize(TELESYM_SELF, {end, end, start, 0}, TELESYM_STACK);
+  Batch batch = Normalize(TELESYM_SELF, {end, end, start, 0}, TELESYM_ROLE_STACK);
   EXPECT_EQ(IdOrReason(batch, 0), "UNMAPPED");
   EXPECT_EQ(IdOrReason(batch, 1), "aaaaaaaa");
   EXPECT_EQ(telesym_batch_file_offset(batch.get(), 1), 2 * kPage);
@@ -214,13 +214,13 @@ TEST_P(NormalizeTest, ReportsAnotherUsersProcess) {
 TEST(ArgumentTest, RefusesInvalidArguments) {
   uint64_t address = 0;
   telesym_batch* batch;
-  auto unknown_kind = static_cast<telesym_address_kind>(3);
+  auto unknown_role = static_cast<telesym_address_role>(3);
   for (telesym_error error : {
-           telesym_normalize(-1, &address, 1, TELESYM_EXACT, 0, &batch),
-           telesym_normalize(0, nullptr, 1, TELESYM_EXACT, 0, &batch),
-           telesym_normalize(0, &address, 1, unknown_kind, 0, &batch),
-           telesym_normalize(0, &address, 1, TELESYM_EXACT, 4, &batch),
-           telesym_normalize(0, &address, 1, TELESYM_EXACT, 0, nullptr),
+           telesym_normalize(-1, &address, 1, TELESYM_ROLE_EXACT, 0, &batch),
+           telesym_normalize(0, nullptr, 1, TELESYM_ROLE_EXACT, 0, &batch),
+           telesym_normalize(0, &address, 1, unknown_role, 0, &batch),
+           telesym_normalize(0, &address, 1, TELESYM_ROLE_EXACT, 4, &batch),
+           telesym_normalize(0, &address, 1, TELESYM_ROLE_EXACT, 0, nullptr),
        }) {
     EXPECT_EQ(error, TELESYM_ERROR_INVALID_ARGUMENT);
   }

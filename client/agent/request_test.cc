@@ -47,7 +47,7 @@ TEST_P(RequestTest, ListsAModuleTwiceForAStack) {
   Library lld(Fixture("lib_lld"));
   Batch batch =
       Normalize(TELESYM_SELF, {a.marker(), lld.marker() + 1, 8, a.marker() + 2, lld.marker() + 3},
-                TELESYM_STACK);
+                TELESYM_ROLE_STACK);
   v1::SymbolizeRequest expected;
   AddModule(expected, "lib_a", "aaaaaaaa", false, {0});
   AddModule(expected, "lib_lld", "11d11d11", true, {1, 3});
@@ -74,14 +74,14 @@ TEST_P(RequestTest, MatchesEveryAddressOfALargeBatchToItsPlace) {
   const uint64_t offsets[] = {MarkerOffset(Fixture("lib_a")), MarkerOffset(Fixture("lib_lld"))};
   std::vector<uint64_t> addresses(100'000);
   for (size_t i = 0; i < addresses.size(); ++i) addresses[i] = markers[i % 3 % 2] + i % 13;
-  for (telesym_address_kind kind : {TELESYM_EXACT, TELESYM_RETURN_ADDRESSES}) {
-    Batch batch = Normalize(TELESYM_SELF, addresses, kind);
+  for (telesym_address_role role : {TELESYM_ROLE_EXACT, TELESYM_ROLE_RETURN_ADDRESSES}) {
+    Batch batch = Normalize(TELESYM_SELF, addresses, role);
     v1::SymbolizeRequest request = Parse(batch);
     ASSERT_EQ(request.modules_size(), 2);
     for (size_t i = 0; i < addresses.size(); ++i) {
       const v1::Module& module = request.modules().at(telesym_batch_entry(batch.get(), i));
       ASSERT_EQ(module.id(), i % 3 % 2 == 0 ? "aaaaaaaa" : "11d11d11");
-      ASSERT_EQ(module.return_addresses(), kind == TELESYM_RETURN_ADDRESSES);
+      ASSERT_EQ(module.return_addresses(), role == TELESYM_ROLE_RETURN_ADDRESSES);
       ASSERT_EQ(module.addresses().at(telesym_batch_position(batch.get(), i)),
                 offsets[i % 3 % 2] + i % 13);
     }
@@ -101,7 +101,7 @@ TEST_P(RequestTest, WritesNothingIntoAShortBuffer) {
 }
 
 TEST_P(RequestTest, IsEmptyWhenNoAddressHasAModule) {
-  EXPECT_EQ(Encode(Normalize(TELESYM_SELF, {}, TELESYM_STACK)), "");
+  EXPECT_EQ(Encode(Normalize(TELESYM_SELF, {}, TELESYM_ROLE_STACK)), "");
   EXPECT_EQ(Encode(Normalize(TELESYM_SELF, {8})), "");
 }
 

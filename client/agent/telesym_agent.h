@@ -2,7 +2,7 @@
 // request for a telesym daemon.
 //
 //   telesym_batch* batch;
-//   telesym_error error = telesym_normalize(TELESYM_SELF, stack, depth, TELESYM_STACK, 0, &batch);
+//   telesym_error error = telesym_normalize(TELESYM_SELF, stack, depth, TELESYM_ROLE_STACK, 0, &batch);
 //   if (error != TELESYM_OK) return report(telesym_error_message(error));
 //   size_t size = telesym_batch_write_request(batch, buffer, sizeof buffer);
 //   if (size <= sizeof buffer) send_to_daemon(buffer, size);
@@ -31,7 +31,7 @@ extern "C" {
 // Why a whole call failed.
 typedef enum telesym_error {
   TELESYM_OK = 0,
-  // A null pointer, a negative PID, an unknown kind or flag, or 2^32 addresses or more.
+  // A null pointer, a negative PID, an unknown role or flag, or 2^32 addresses or more.
   TELESYM_ERROR_INVALID_ARGUMENT = 1,
   // The process does not exist, has exited, or is a kernel thread.
   TELESYM_ERROR_NO_PROCESS = 2,
@@ -62,12 +62,12 @@ typedef enum telesym_reason {
 
 // What a batch's addresses are. A return address belongs to the mapping that holds the byte
 // before it. Its offset is not stepped back: the daemon does that.
-typedef enum telesym_address_kind {
-  TELESYM_EXACT = 0,
-  TELESYM_RETURN_ADDRESSES = 1,
+typedef enum telesym_address_role {
+  TELESYM_ROLE_EXACT = 0,
+  TELESYM_ROLE_RETURN_ADDRESSES = 1,
   // The first is exact, and the rest are return addresses.
-  TELESYM_STACK = 2,
-} telesym_address_kind;
+  TELESYM_ROLE_STACK = 2,
+} telesym_address_role;
 
 // In place of a PID: the calling process.
 #define TELESYM_SELF 0
@@ -99,7 +99,7 @@ typedef struct telesym_segment {
 // between calls. `flags` is 0 or any of those above. Sets `*batch` to a batch that the caller
 // must free, or on failure to NULL. An address with no module is not a failure: it has a reason.
 telesym_error telesym_normalize(pid_t pid, const uint64_t* addresses, size_t count,
-                                telesym_address_kind kind, uint32_t flags, telesym_batch** batch);
+                                telesym_address_role role, uint32_t flags, telesym_batch** batch);
 
 // Accepts NULL.
 void telesym_batch_free(telesym_batch* batch);

@@ -58,4 +58,12 @@ absl::Status ForEachBatch(std::span<const uint64_t> arguments, BatchHandler hand
   }
 }
 
+absl::StatusOr<v1::AddressKind> ParseAddressKind(const std::string& text) {
+  if (text == "file-offset") return v1::ADDRESS_KIND_FILE_OFFSET;
+  if (text == "virtual-address") return v1::ADDRESS_KIND_VIRTUAL_ADDRESS;
+  if (text == "absolute-address") return v1::ADDRESS_KIND_ABSOLUTE_ADDRESS;
+  return absl::InvalidArgumentError("\"" + text +
+                                    "\" is not file-offset, virtual-address or absolute-address");
+}
+
 }  // namespace telesym::cli

@@ -51,9 +51,8 @@ absl::StatusOr<v1::FindFunctionResponse> Client::FindFunction(
     v1::FindFunctionRequest request) const {
   request.set_id(ValidUtf8(request.id()));
   request.set_name(ValidUtf8(request.name()));
-  return connection_->CallUntilDone<v1::FindFunctionResponse>(
-      "SymbolizerService/FindFunction", request, [](const v1::FindFunctionResponse& response) {
-        const v1::ModuleStatus status = response.result().status();
+  return Call<v1::FindFunctionResponse>(request, [](const v1::FindFunctionResponse& response) {
+ const v1::ModuleStatus status = response.result().status();
         return status == v1::MODULE_STATUS_PENDING || status == v1::MODULE_STATUS_UNAVAILABLE;
       });
 }
@@ -66,8 +65,7 @@ absl::StatusOr<v1::Build> Client::GetBuild(absl::string_view id, bool wait) cons
     return wait && response.build().index().status() == v1::MODULE_STATUS_PENDING;
   };
   ASSIGN_OR_RETURN(v1::GetBuildResponse response,
-                   connection_->CallUntilDone<v1::GetBuildResponse>("ArtifactService/GetBuild",
-                                                                    request, pending));
+                   Call<v1::GetBuildResponse>(request, pending));
   return std::move(*response.mutable_build());
 }
 
@@ -83,9 +81,7 @@ absl::Status Client::ListBuilds(absl::FunctionRef<absl::Status(const v1::Build&)
   // On S3 each build costs the daemon a request, and a page must come within the timeout.
   request.set_page_size(200);
   do {
-    v1::ListBuildsResponse page;
-    RETURN_IF_ERROR(
-        connection_->Call("ArtifactService/ListBuilds", request, page, connection_->Deadline()));
+    ASSIGN_OR_RETURN(const auto page, Call<v1::ListBuildsResponse>(request));
     if (!page.next_page_token().empty() && page.next_page_token() == request.page_token()) {
       return MalformedReply("a page leads back to itself");
     }
@@ -95,24 +91,22 @@ absl::Status Client::ListBuilds(absl::FunctionRef<absl::Status(const v1::Build&)
   return absl::OkStatus();
 }
 
-absl::Status Client::Call(const google::protobuf::Message& request,
-                          google::protobuf::Message& response) const {
+absl::Status Client::CallUntilDone(const google::protobuf::Message& request,
+                          google::protobuf::Message& response, absl::FunctionRef<bool()> unfinished) const {
   const google::protobuf::MethodDescriptor* method = MethodTaking(*request.GetDescriptor());
   if (method == nullptr || method->output_type() != response.GetDescriptor() ||
       method->client_streaming() || method->server_streaming()) {
     return absl::InvalidArgumentError(absl::StrCat("no unary call takes a ", request.GetTypeName(),
                                                    " and gives a ", response.GetTypeName()));
   }
-  return connection_->Call(absl::StrCat(method->service()->name(), "/", method->name()), request,
-                           response, connection_->Deadline());
+  return connection_->CallUntilDone(absl::StrCat(method->service()->name(), "/", method->name()), request,
+                           response, unfinished);
 }
 
 absl::StatusOr<std::string> Client::DeleteBuild(absl::string_view id) const {
   v1::DeleteBuildRequest request;
   request.set_id(ValidUtf8(id));
-  v1::DeleteBuildResponse response;
-  RETURN_IF_ERROR(
-      connection_->Call("ArtifactService/DeleteBuild", request, response, connection_->Deadline()));
+  ASSIGN_OR_RETURN(const auto response, Call<v1::DeleteBuildResponse>(request));
   return response.id();
 }
 

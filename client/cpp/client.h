@@ -70,14 +70,21 @@ class Client {
   //   client.Call<v1::ListWantedResponse>(v1::ListWantedRequest())
   template <typename Response>
   absl::StatusOr<Response> Call(const google::protobuf::Message& request) const {
+    return Call<Response>(request, [](const Response&) { return false; });
+  }
+  // The same, asking again while the response is `unfinished`. If time runs out, the last stands.
+  template <typename Response>
+  absl::StatusOr<Response> Call(const google::protobuf::Message& request,
+                                absl::FunctionRef<bool(const Response&)> unfinished) const {
     Response response;
-    if (absl::Status status = Call(request, response); !status.ok()) return status;
+    absl::Status status = CallUntilDone(request, response, [&] { return unfinished(response); });
+    if (!status.ok()) return status;
     return response;
   }
 
  private:
-  absl::Status Call(const google::protobuf::Message& request,
-                    google::protobuf::Message& response) const;
+  absl::Status CallUntilDone(const google::protobuf::Message& request,
+                    google::protobuf::Message& response, absl::FunctionRef<bool()> unfinished) const;
 
   std::shared_ptr<const Connection> connection_;
 };

@@ -71,6 +71,20 @@ absl::Status Connection::Call(absl::string_view method, const Message& request, 
   return Retry(deadline, [&] { return transport_->Call(route, request, response, deadline); });
 }
 
+absl::Status Connection::CallUntilDone(absl::string_view method, const Message& request,
+                                       Message& response, absl::FunctionRef<bool()> unfinished) const {
+  const absl::Time deadline = Deadline();
+  RETURN_IF_ERROR(Call(method, request, response, deadline));
+  for (Backoff backoff; unfinished() && backoff.Pause(deadline);) {
+    const std::unique_ptr<Message> later(response.New());
+    const absl::Status status = Call(method, request, *later, deadline);
+    if (absl::IsDeadlineExceeded(status)) break;
+    RETURN_IF_ERROR(status);
+    response.CopyFrom(*later);
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Connection::Exchange(absl::string_view method, std::unique_ptr<Stream>& stream,
                                   const Message& request, Message& response,
                                   absl::Time deadline) const {

@@ -46,22 +46,8 @@ class Connection {
 
   // Makes a unary call again while its response is `unfinished`, since the daemon waits for a
   // minute at most. If time runs out, the last response stands.
-  template <typename Response>
-  absl::StatusOr<Response> CallUntilDone(
-      absl::string_view method, const Message& request,
-      absl::FunctionRef<bool(const Response&)> unfinished) const {
-    const absl::Time deadline = Deadline();
-    Response response;
-    RETURN_IF_ERROR(Call(method, request, response, deadline));
-    for (Backoff backoff; unfinished(response) && backoff.Pause(deadline);) {
-      Response later;
-      const absl::Status status = Call(method, request, later, deadline);
-      if (absl::IsDeadlineExceeded(status)) break;
-      RETURN_IF_ERROR(status);
-      response = std::move(later);
-    }
-    return response;
-  }
+  absl::Status CallUntilDone(absl::string_view method, const Message& request, Message& response,
+                             absl::FunctionRef<bool()> unfinished) const;
 
   // One request and its response on `stream`, which is opened if null, and made null if it fails.
   absl::Status Exchange(absl::string_view method, std::unique_ptr<Stream>& stream,

@@ -24,10 +24,8 @@ absl::StatusOr<v1::SymbolizedReport> CrashClient::Symbolize(std::string report) 
   v1::SymbolizeCrashRequest request;
   request.set_report(std::move(report));
   *request.mutable_options() = options_;
-  ASSIGN_OR_RETURN(v1::SymbolizeCrashResponse response,
-                   connection_->CallUntilDone<v1::SymbolizeCrashResponse>(
-                       "CrashService/SymbolizeCrash", request,
-                       [](const auto& reply) { return reply.report().incomplete(); }));
+  v1::SymbolizeCrashResponse response;
+  RETURN_IF_ERROR(connection_->CallUntilDone("CrashService/SymbolizeCrash", request, response, [&] { return response.report().ask_again(); }));
   return std::move(*response.mutable_report());
 }
 

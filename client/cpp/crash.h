@@ -20,7 +20,7 @@ class CrashClient {
   CrashClient(CrashClient&&) noexcept;
   ~CrashClient();
 
-  // The result is still `incomplete` only if the timeout has run out.
+  // The result still says `ask_again` only if the timeout has run out.
   absl::StatusOr<v1::SymbolizedReport> Symbolize(std::string report) const;
 
   // Sends the next part of a log; the options and `lines_before` are filled in. If the daemon was

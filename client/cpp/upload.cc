@@ -163,9 +163,7 @@ class Uploader {
     *response.add_builds() = build;
     absl::flat_hash_set<std::string> described;
     for (const v1::BuildMember& member : build.members()) {
-      if (member.id().empty()) {
-        response.add_member_errors(absl::StrCat(member.name(), ": ", member.error()));
-      } else if (described.insert(member.id()).second) {
+      if (!member.id().empty() && described.insert(member.id()).second) {
         ASSIGN_OR_RETURN(*response.add_builds(), client_.GetBuild(member.id(), options_.wait));
       }
     }

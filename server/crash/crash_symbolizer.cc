@@ -55,7 +55,7 @@ Failure WhyNoSymbol(const Placement& placement) {
 
 void WritePlacement(const ModuleAnswer& module, Placement& placement, v1::CrashFrame& out) {
   if (placement.failure) return placement.failure->WriteTo(out);
-  out.set_module_id(placement.build->id);
+  out.set_build_id(placement.build->id);
   out.set_inferred(module.inferred);
   out.set_reading(ToApi(placement.reading));
   out.set_reading_assumed(module.reading_assumed);

@@ -30,13 +30,13 @@ absl::string_view InWords(v1::PcReading reading) {
 Reply::Reply(const Builds& builds, v1::SymbolizedReport& out) : out_(out) {
   for (const Builds::Opened* named : builds.named()) {
     if (!named->build) Note(named->failure.message);
-    if (MayPass(named->failure.status)) out_.set_incomplete(true);
+    if (MayPass(named->failure.status)) out_.set_ask_again(true);
   }
 }
 
 absl::Status Reply::CountFrame(const v1::CrashFrame& frame) {
   out_.set_frame_count(out_.frame_count() + 1);
-  if (MayPass(frame.status())) out_.set_incomplete(true);
+  if (MayPass(frame.status())) out_.set_ask_again(true);
   const v1::ReportedFrame& reported = frame.reported();
   const absl::string_view name =
       FileName(reported.member().empty() ? reported.path() : reported.member());

@@ -140,7 +140,7 @@ absl::StatusOr<Response> Crash(const Endpoint& endpoint) {
     for (const std::string& note : report.notes()) {
       absl::StrAppend(&response.body, "note: ", Printable(note), "\n");
     }
-    if (report.incomplete()) response.headers.emplace_back("Telesym-Ask-Again", "true");
+    if (report.ask_again()) response.headers.emplace_back("Telesym-Ask-Again", "true");
     return absl::OkStatus();
   }));
   return response;

@@ -11,7 +11,7 @@ namespace {
 // A parser's message may quote its input.
 constexpr size_t kMaxMessageSize = 4096;
 
-// As google/rpc/code.proto maps them.
+// As google/rpc/code.proto maps them, but for its 429, which clients would retry in vain.
 int HttpStatusOf(absl::StatusCode code) {
   using enum absl::StatusCode;
   switch (code) {
@@ -29,7 +29,7 @@ int HttpStatusOf(absl::StatusCode code) {
     case kAborted:
       return 409;
     case kResourceExhausted:
-      return 429;
+      return 413;
     case kCancelled:
       return 499;
     case kUnimplemented:

@@ -88,9 +88,9 @@ struct Metrics {
   Metric<Gauge> cache_bytes{all, "telesym_cache_bytes", "What the open indexes are charged."};
   Metric<Gauge> cache_capacity{all, "telesym_cache_capacity_bytes", "The limit on that charge."};
   Metric<Counter> conversions{
-      all, "telesym_conversions_total", "The jobs of workers.", {"job", "outcome"}};
+      all, "telesym_conversions_total", "The jobs of workers.", {"kind", "outcome"}};
   Metric<Histogram> conversion_seconds{
-      all, "telesym_conversion_seconds", "The time of workers' jobs.", {"job"}};
+      all, "telesym_conversion_seconds", "The time of workers' jobs.", {"kind"}};
   Metric<Gauge> waiting{all, "telesym_conversions_waiting", "Jobs that wait for a worker."};
   Metric<Counter> collections{
       all, "telesym_collections_total", "Passes of housekeeping.", {"outcome"}};
@@ -170,9 +170,9 @@ void SetCacheBytes(uint64_t charged, uint64_t capacity) {
 
 void AddConversionsWaiting(int change) { The().waiting->Increment(change); }
 
-void CountConversion(absl::string_view job, absl::StatusCode code, double seconds) {
-  The().conversions.With(job, OutcomeOf(code)).Increment();
-  The().conversion_seconds.With(job).Observe(seconds);
+void CountConversion(absl::string_view kind, absl::StatusCode code, double seconds) {
+  The().conversions.With(kind, OutcomeOf(code)).Increment();
+  The().conversion_seconds.With(kind).Observe(seconds);
 }
 
 void CountCollection(bool finished) {

@@ -54,7 +54,7 @@ void CountCacheEviction();
 void SetCacheBytes(uint64_t charged, uint64_t capacity);
 
 void AddConversionsWaiting(int change);
-void CountConversion(absl::string_view job, absl::StatusCode code, double seconds);
+void CountConversion(absl::string_view kind, absl::StatusCode code, double seconds);
 
 void CountCollection(bool finished);
 void CountStoreOperation(absl::string_view operation, bool failed, double seconds);

@@ -25,7 +25,7 @@ absl::Status ListMappings(const pprof::Profile& profile, std::span<const Mapping
   for (int i = 0; i < profile.mapping_size(); ++i) {
     const pprof::Mapping& mapping = profile.mapping(i);
     v1::ProfileMapping& out = *response.add_mappings();
-    out.set_mapping_id(mapping.id());
+    out.set_id(mapping.id());
     out.set_filename(ValidUtf8(ShortString(profile, mapping.filename())));
     out.set_build_id(ValidUtf8(ShortString(profile, mapping.build_id())));
     out.mutable_locations()->set_kept(work[i].kept);

@@ -80,10 +80,6 @@ absl::Status Receive(Library& library, const v1::UploadHeader& header, const Cal
     }
     Summarize(index, *build.mutable_index());
   }
-  for (const v1::BuildMember& member : response.builds(0).members()) {
-    if (member.error().empty()) continue;
-    response.add_member_errors(absl::StrCat(member.name(), ": ", member.error()));
-  }
   return absl::OkStatus();
 }
 

@@ -110,7 +110,7 @@ absl::Status ListWanted(Library& library, const v1::ListWantedRequest& request, 
     v1::WantedBuild& build = *response.add_builds();
     build.set_id(entry.id.ToString());
     build.set_name(entry.name);
-    build.set_addresses(entry.addresses);
+    build.set_address_count(entry.addresses);
     build.mutable_last_time()->set_seconds(absl::ToUnixSeconds(entry.last_time));
   }
   return absl::OkStatus();

@@ -128,7 +128,7 @@ function symbolize() {
     return `${source}${count(report.frame_count ?? 0, "frame")} in ` +
         count(crashes.length, "crash", "crashes") +
         (fingerprint ? `, with the fingerprint ${fingerprint}.` : ".") +
-        (report.incomplete ? " Some builds are not ready; symbolize it again." : "");
+        (report.ask_again ? " Some builds are not ready; symbolize it again." : "");
   });
 }
 
@@ -263,7 +263,7 @@ function listMissing() {
   track($("missing-status"), call("ListWanted", {}), ({builds}) => {
     if (!builds) return "None is missing.";
     const rows = builds.map(
-        (b) => [b.name ?? "", code(b.id), number(b.addresses), time(b.last_time)]);
+        (b) => [b.name ?? "", code(b.id), number(b.address_count), time(b.last_time)]);
     $("wanted").append(table(["Name", "ID", "Addresses", "Last asked for"], rows));
     return "";
   });
@@ -292,8 +292,9 @@ function upload(files) {
     const reply = lastUpload.then(() => uploadOne(file, status));
     lastUpload = reply.catch(() => {});
     track(status, reply, (answer) => {
+      const refused = (answer.builds[0].members ?? []).filter((member) => member.error);
       item.append(...answer.builds.map(buildCard),
-                  ...(answer.member_errors ?? []).map((error) => make("p", "bad", error)));
+                  ...refused.map((member) => make("p", "bad", `${member.name}: ${member.error}`)));
       return answer.already_stored ? "Already stored." : "Stored.";
     });
     return item;

@@ -105,8 +105,8 @@ def test_an_unreadable_member_among_good_ones(api, tmp_path, library, spare, def
     start = apk.offsets[LIB]
     edit_record(apk, BAD, **edit)
     reply = api.upload(apk.path)
-    (error,) = reply["member_errors"]
-    assert BAD in error and cause in error
+    (refused,) = (member for member in reply["builds"][0]["members"] if member.get("error"))
+    assert refused["name"] == BAD and cause in refused["error"]
     assert api.status(spare.id) == "NOT_FOUND"
     expect_frames(api, apk.id, library, start)
 

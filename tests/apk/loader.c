@@ -44,7 +44,7 @@ static void hide(const char* path) {
 static void print_request(uint32_t flags) {
   telesym_batch* batch;
   telesym_error error =
-      telesym_normalize(TELESYM_SELF, addresses, count, TELESYM_EXACT, flags, &batch);
+      telesym_normalize(TELESYM_SELF, addresses, count, TELESYM_ROLE_EXACT, flags, &batch);
   if (error != TELESYM_OK) errx(1, "%s", telesym_error_message(error));
   static uint8_t request[1 << 16];
   size_t size = telesym_batch_write_request(batch, request, sizeof request);

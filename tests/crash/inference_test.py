@@ -28,7 +28,7 @@ def test_the_frames_choose_their_build_and_are_marked(daemon, shelf):
         report = tombstone(lines_of(shelf, build), "9")
         found = frames(daemon, report)
         assert functions(found) == STEPS
-        assert {(f["module_id"], f["inferred"]) for f in found} == {(build.id, True)}
+        assert {(f["build_id"], f["inferred"]) for f in found} == {(build.id, True)}
     text = daemon.telesym("crash", "-", input=report).stdout
     assert sum("[inferred]" in line and " step" in line for line in text.splitlines()) == 9
     assert set(functions(frames(daemon, report, "--no-infer"))) == {"NO_ID"}

@@ -93,7 +93,7 @@ def test_an_offset_selects_the_library_in_a_named_apk(daemon, game, apk, version
         "11": frame(call.address, f"{BASE_APK}!{NAME}", offset=start),
     }[version]
     (found,) = frames(daemon, tombstone([line], version), "--with", apk.path)
-    assert (chain(found), found["module_id"]) == (call.chain, game.id)
+    assert (chain(found), found["build_id"]) == (call.chain, game.id)
 
 
 def test_another_apps_apk_is_not_taken_for_the_named_one(daemon, game, apk):

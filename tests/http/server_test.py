@@ -117,8 +117,8 @@ def test_metrics_count_what_happened(tmp_path, app, pie):
         assert total(web, "addresses_total") == 5
         cache = ["hits_total", "misses_total", "evictions_total", "bytes", "capacity_bytes"]
         assert [total(web, f"cache_{name}") for name in cache] == [1, 3, 1, 64 << 10, 100 << 10]
-        assert total(web, "conversions_total", job="convert", outcome="ok") == 2
-        assert total(web, "conversions_total", job="inspect", outcome="refused") == 1
+        assert total(web, "conversions_total", kind="convert", outcome="ok") == 2
+        assert total(web, "conversions_total", kind="inspect", outcome="refused") == 1
         assert total(web, "conversion_seconds_count") == 5
         assert total(web, "calls_in_flight") == total(web, "conversions_waiting") == 0
         assert total(web, "store_seconds_count") == total(web, "store_operations_total") > 0

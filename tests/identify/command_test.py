@@ -77,7 +77,7 @@ def test_takes_a_tombstones_addresses(shelf):
         "virtual-address",
         "--arch",
         "AArch64",
-        "--leaf",
+        "--stack",
         "--stepped-back",
     ]
     reply = json.loads(identify(shelf, *flags, *map(hex, addresses)).stdout)

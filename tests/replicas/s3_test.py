@@ -97,7 +97,7 @@ def test_tls_needs_a_trusted_certificate(app, tmp_path):
     with Minio(tmp_path / "minio", certificates=tmp_path) as minio, ExitStack() as stack:
         fleet = Fleet(minio, tmp_path, stack)
         assert "certificate" in refusal(fleet)
-        fleet.start("--s3-ca-file", certificate).api.upload(app.path)
+        fleet.start("--s3-ca", certificate).api.upload(app.path)
         assert frames(fleet.start(AWS_CA_BUNDLE=str(certificate)).leaf(app)) == AT_LEAF
 
 

@@ -40,7 +40,8 @@ def test_orders_by_addresses_over_every_kind_of_lookup(daemon, api):
     assert rows(daemon) == [["ADDRESSES", "ID", "NAME"], *expected]
     assert rows(daemon, "--limit", "2")[1:] == expected[:2]
     builds = listed(daemon)
-    assert [[build["addresses"], build["id"], build["name"]] for build in builds] == expected
+    found = [(build["address_count"], build["id"], build["name"]) for build in builds]
+    assert found == [(int(count), *rest) for count, *rest in expected]
     assert start <= datetime.fromisoformat(builds[0]["last_time"]).timestamp() <= time.time()
 
 

@@ -8,7 +8,7 @@ __attribute__((noinline)) static int report_caller(void) {
   uint64_t address = (uintptr_t)__builtin_return_address(0);
   telesym_batch* batch;
   telesym_error error =
-      telesym_normalize(TELESYM_SELF, &address, 1, TELESYM_RETURN_ADDRESSES, 0, &batch);
+      telesym_normalize(TELESYM_SELF, &address, 1, TELESYM_ROLE_RETURN_ADDRESSES, 0, &batch);
   if (error != TELESYM_OK) {
     fprintf(stderr, "cannot normalize: %s\n", telesym_error_message(error));
     return 1;

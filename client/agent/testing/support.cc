@@ -192,17 +192,17 @@ AgentTest::AgentTest() {
 AgentTest::~AgentTest() { std::filesystem::remove_all(folder_); }
 
 Batch AgentTest::Normalize(pid_t pid, const std::vector<uint64_t>& addresses,
-                           telesym_address_kind kind) const {
+                           telesym_address_role role) const {
   telesym_batch* batch = nullptr;
   telesym_error error =
-      telesym_normalize(pid, addresses.data(), addresses.size(), kind, GetParam(), &batch);
+      telesym_normalize(pid, addresses.data(), addresses.size(), role, GetParam(), &batch);
   if (error != TELESYM_OK) throw std::runtime_error(telesym_error_message(error));
   return {batch, telesym_batch_free};
 }
 
 telesym_error AgentTest::ErrorOf(pid_t pid, uint64_t address) const {
   telesym_batch* batch = nullptr;
-  telesym_error error = telesym_normalize(pid, &address, 1, TELESYM_EXACT, GetParam(), &batch);
+  telesym_error error = telesym_normalize(pid, &address, 1, TELESYM_ROLE_EXACT, GetParam(), &batch);
   EXPECT_EQ(batch != nullptr, error == TELESYM_OK);
   telesym_batch_free(batch);
   return error;

@@ -114,7 +114,7 @@ class AgentTest : public testing::TestWithParam<uint32_t> {
 
   // Throws if the call fails.
   Batch Normalize(pid_t pid, const std::vector<uint64_t>& addresses,
-                  telesym_address_kind kind = TELESYM_EXACT) const;
+                  telesym_address_role role = TELESYM_ROLE_EXACT) const;
   telesym_error ErrorOf(pid_t pid, uint64_t address) const;
 
   // Copies a fixture into `folder_`, replacing any file of that name as a package manager would.

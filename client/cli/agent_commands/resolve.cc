@@ -18,11 +18,11 @@ namespace {
 using Batch = std::unique_ptr<telesym_batch, decltype(&telesym_batch_free)>;
 
 absl::StatusOr<Batch> Normalize(pid_t pid, std::span<const uint64_t> addresses,
-                                telesym_address_kind kind) {
+                                telesym_address_role role) {
   const std::string subject = absl::StrCat("process ", pid);
   telesym_batch* batch = nullptr;
   const telesym_error error =
-      telesym_normalize(pid, addresses.data(), addresses.size(), kind, /*flags=*/0, &batch);
+      telesym_normalize(pid, addresses.data(), addresses.size(), role, /*flags=*/0, &batch);
   if (error == TELESYM_OK) return Batch(batch, telesym_batch_free);
   if (error == TELESYM_ERROR_SYSTEM) return ErrnoError(subject);
   return About(subject, absl::FailedPreconditionError(telesym_error_message(error)));
@@ -83,12 +83,12 @@ class Resolve final : public Command {
     ASSIGN_OR_RETURN(const client::Client client, client::Client::Create(daemon));
     client::Session session = client.NewSession();
     AnswerPrinter printer(json_);
-    telesym_address_kind kind = return_addresses_ ? TELESYM_RETURN_ADDRESSES : TELESYM_EXACT;
-    if (stack_) kind = TELESYM_STACK;
+    telesym_address_role role = return_addresses_ ? TELESYM_ROLE_RETURN_ADDRESSES : TELESYM_ROLE_EXACT;
+    if (stack_) role = TELESYM_ROLE_STACK;
     return ForEachBatch(arguments_, [&](std::span<const uint64_t> addresses) {
-      ASSIGN_OR_RETURN(const Batch batch, Normalize(pid_, addresses, kind));
+      ASSIGN_OR_RETURN(const Batch batch, Normalize(pid_, addresses, role));
       // A stack has one top, however many batches it arrives in.
-      if (kind == TELESYM_STACK) kind = TELESYM_RETURN_ADDRESSES;
+      if (role == TELESYM_ROLE_STACK) role = TELESYM_ROLE_RETURN_ADDRESSES;
       ASSIGN_OR_RETURN(const std::vector<v1::Module> modules, Modules(batch.get()));
       ASSIGN_OR_RETURN(const auto answers, session.Symbolize(modules));
       for (size_t i = 0; i < addresses.size(); ++i) {

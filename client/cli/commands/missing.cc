@@ -38,7 +38,7 @@ class Missing final : public Command {
     }
     std::vector<Row> rows = {{"ADDRESSES", "ID", "NAME"}};
     for (const v1::WantedBuild& build : response.builds()) {
-      rows.push_back({absl::StrCat(build.addresses()), build.id(), build.name()});
+      rows.push_back({absl::StrCat(build.address_count()), build.id(), build.name()});
     }
     if (rows.size() > 1) return Print(Table(std::move(rows)));
     Note("No lookup has wanted a build that the store lacks.");

@@ -14,14 +14,6 @@
 namespace telesym::cli {
 namespace {
 
-absl::StatusOr<v1::AddressKind> ParseKind(const std::string& text) {
-  if (text == "file-offset") return v1::ADDRESS_KIND_FILE_OFFSET;
-  if (text == "virtual-address") return v1::ADDRESS_KIND_VIRTUAL_ADDRESS;
-  if (text == "absolute-address") return v1::ADDRESS_KIND_ABSOLUTE_ADDRESS;
-  return absl::InvalidArgumentError("\"" + text +
-                                    "\" is not file-offset, virtual-address or absolute-address");
-}
-
 absl::StatusOr<v1::Mapping> ParseMapping(const std::string& text) {
   const std::vector<absl::string_view> halves = absl::StrSplit(text, '@');
   const std::vector<absl::string_view> range = absl::StrSplit(halves[0], '-');
@@ -65,7 +57,7 @@ class Symbolize final : public Command {
                                         " looks like an address; the module's ID comes first");
     }
     RETURN_IF_ERROR(ModuleId::Parse(module_.id()).status());
-    ASSIGN_OR_RETURN(const v1::AddressKind kind, About("--input", ParseKind(kind_)));
+    ASSIGN_OR_RETURN(const v1::AddressKind kind, About("--input", ParseAddressKind(kind_)));
     module_.set_address_kind(kind);
     module_.set_return_addresses(return_addresses_);
     ASSIGN_OR_RETURN(arguments_, ParseAddressArguments(words_));

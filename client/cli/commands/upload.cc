@@ -95,8 +95,11 @@ class Sender final : public FileSink {
     ASSIGN_OR_RETURN(const v1::UploadResponse response, std::move(sent));
     ++(response.already_stored() && !options.replace ? already_stored_ : uploaded_);
     builds_.Add(response);
-    for (const std::string& error : response.member_errors()) {
-      Fail(absl::InvalidArgumentError(absl::StrCat(found.path, "!/", error)));
+    for (const v1::Build& build : response.builds()) {
+      for (const v1::BuildMember& member : build.members()) {
+        if (member.error().empty()) continue;
+        Fail(absl::InvalidArgumentError(absl::StrCat(found.path, "!/", member.name(), ": ", member.error())));
+      }
     }
     return absl::OkStatus();
   }

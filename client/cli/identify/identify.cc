@@ -13,7 +13,6 @@
 #include "client/cli/console.h"
 #include "client/cli/identify/report.h"
 #include "client/cpp/client.h"
-#include "client/cpp/connection.h"
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
 
@@ -88,7 +87,7 @@ class Identify final : public Command {
     syntax.RepeatedOption("--symbol", "ADDRESS=NAME+N", symbols_,
                           "What the device printed for one of the addresses");
     syntax.RepeatedOption("--code", "ADDRESS=HEX", code_, "The bytes that were at an address");
-    syntax.Flag("--leaf", leaf_, "The first address is the running instruction's");
+    syntax.Flag("--stack", stack_, "The first address is exact, and the rest are return addresses");
     syntax.Flag("--stepped-back", stepped_back_,
                 "The addresses are a tombstone's, inside the calls");
     syntax.Flag("--json", json_, "Print one JSON object");
@@ -96,13 +95,7 @@ class Identify final : public Command {
   }
 
   absl::Status Prepare() override {
-    v1::AddressKind kind = v1::ADDRESS_KIND_UNSPECIFIED;
-    std::string constant = "ADDRESS_KIND_" + absl::AsciiStrToUpper(kind_);
-    std::ranges::replace(constant, '-', '_');
-    if (!v1::AddressKind_Parse(constant, &kind) || kind == v1::ADDRESS_KIND_UNSPECIFIED) {
-      return absl::InvalidArgumentError(
-          "--input: \"" + kind_ + "\" is not file-offset, virtual-address or absolute-address");
-    }
+    ASSIGN_OR_RETURN(const v1::AddressKind kind, About("--input", ParseAddressKind(kind_)));
     request_.set_address_kind(kind);
     ASSIGN_OR_RETURN(*request_.mutable_architecture(),
                      About("--arch", ParseArchitecture(architecture_)));
@@ -125,7 +118,7 @@ class Identify final : public Command {
   absl::Status Run(const client::ClientOptions& daemon) override {
     ASSIGN_OR_RETURN(const client::Client client, client::Client::Create(daemon));
     RETURN_IF_ERROR(ReadAddresses());
-    ASSIGN_OR_RETURN(const v1::IdentifyModuleResponse response, Ask(daemon));
+    ASSIGN_OR_RETURN(const v1::IdentifyModuleResponse response, Ask(client));
     for (int i = 0; i < response.modules_size(); ++i) {
       const v1::IdentifiedModule& module = response.modules(i);
       const std::string& name = request_.modules(i).name();
@@ -157,7 +150,7 @@ class Identify final : public Command {
       frame.set_role(stepped_back_ ? v1::FRAME_ROLE_STEPPED_BACK : v1::FRAME_ROLE_RETURN_ADDRESS);
       frame.set_calls_previous(true);
     }
-    if (leaf_ && !addresses_.empty()) stack.mutable_frames(0)->set_role(v1::FRAME_ROLE_EXACT);
+    if (stack_ && !addresses_.empty()) stack.mutable_frames(0)->set_role(v1::FRAME_ROLE_EXACT);
     for (const v1::EvidenceFrame& printed : printed_) {
       const auto found = std::ranges::find(addresses_, printed.address());
       if (found == addresses_.end()) {
@@ -169,12 +162,9 @@ class Identify final : public Command {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<v1::IdentifyModuleResponse> Ask(const client::ClientOptions& daemon) const {
-    ASSIGN_OR_RETURN(auto transport, client::NewGrpcTransport(daemon.server, daemon.credentials));
-    const client::Connection connection(std::move(transport), daemon);
-    ASSIGN_OR_RETURN(auto response, connection.CallUntilDone<v1::IdentifyModuleResponse>(
-                                        "IdentifyService/IdentifyModule", request_,
-                                        [](const auto& r) { return FindUndecided(r) != nullptr; }));
+  absl::StatusOr<v1::IdentifyModuleResponse> Ask(const client::Client& client) const {
+    const auto unfinished = [](const auto& reply) { return FindUndecided(reply) != nullptr; };
+    ASSIGN_OR_RETURN(auto response, client.Call<v1::IdentifyModuleResponse>(request_, unfinished));
     RETURN_IF_ERROR(CheckShape(response));
     const v1::IdentifiedModule* undecided = FindUndecided(response);
     if (undecided != nullptr) return absl::UnavailableError(undecided->message());
@@ -215,7 +205,7 @@ class Identify final : public Command {
   std::string architecture_;
   std::vector<std::string> symbols_;
   std::vector<std::string> code_;
-  bool leaf_ = false;
+  bool stack_ = false;
   bool stepped_back_ = false;
   bool json_ = false;
 

@@ -28,6 +28,8 @@ Json ToJson(const v1::CandidateVotes& votes) {
   json["without_code"] = votes.without_code();
   json["addresses"] = ToJson(votes.addresses());
   json["call_targets"] = ToJson(votes.call_targets());
+  json["symbols"] = ToJson(votes.symbols());
+  json["code"] = ToJson(votes.code());
   if (votes.has_load_address()) json["load_address"] = Hex(votes.load_address());
   return json;
 }

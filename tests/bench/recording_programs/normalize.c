@@ -27,7 +27,7 @@ static double cpu_nanoseconds(void) {
 
 static uint64_t sum_of_offsets(pid_t pid, const uint64_t* first, size_t count) {
   telesym_batch* batch;
-  telesym_error error = telesym_normalize(pid, first, count, TELESYM_EXACT, flags, &batch);
+  telesym_error error = telesym_normalize(pid, first, count, TELESYM_ROLE_EXACT, flags, &batch);
   if (error != TELESYM_OK) errx(1, "%s", telesym_error_message(error));
   uint64_t sum = 0;
   for (size_t i = 0; i < count; ++i) {

@@ -8,7 +8,6 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 #include "core/base/text.h"
-#include "google/protobuf/util/json_util.h"
 
 namespace telesym::cli {
 namespace {
@@ -91,16 +90,6 @@ bool IsDex(const v1::Build& build) { return HasFormat(build, "dex") || HasFormat
 std::string ArchitectureCell(const v1::Build& build) {
   if (IsDex(build)) return "dex";
   return build.architecture().empty() ? "-" : build.architecture();
-}
-
-absl::StatusOr<std::string> JsonLine(const google::protobuf::Message& message) {
-  google::protobuf::util::JsonPrintOptions options;
-  options.preserve_proto_field_names = true;
-  options.always_print_primitive_fields = true;
-  std::string json;
-  const auto status = google::protobuf::util::MessageToJsonString(message, &json, options);
-  if (!status.ok()) return absl::InternalError("cannot write JSON: " + status.ToString());
-  return json + "\n";
 }
 
 std::string Table(std::vector<Row> rows) {

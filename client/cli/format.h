@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "google/protobuf/message.h"
 #include "telesym/v1/artifacts.pb.h"
 #include "telesym/v1/module.pb.h"
 #include "telesym/v1/symbolizer.pb.h"
@@ -44,9 +43,6 @@ bool IsDex(const v1::Build& build);
 
 // For a table: the build's architecture, "dex" or "-".
 std::string ArchitectureCell(const v1::Build& build);
-
-// One line of JSON with the .proto file's field names.
-absl::StatusOr<std::string> JsonLine(const google::protobuf::Message& message);
 
 // Lines of aligned columns. Cells may hold any bytes. Only the last column may be other than ASCII
 // without spoiling the alignment.

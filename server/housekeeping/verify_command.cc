@@ -3,7 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
-#include "google/protobuf/util/json_util.h"
+#include "proto/json_line.h"
 #include "server/catalog/keys.h"
 #include "server/housekeeping/collector.h"
 #include "server/housekeeping/verifier.h"
@@ -12,19 +12,9 @@
 namespace telesym {
 namespace {
 
-absl::StatusOr<std::string> LineOf(const v1::StoreFinding& finding, bool json) {
-  if (!json) {
-    const char* separator = finding.build_id().empty() ? "" : " ";
-    return Printable(
-        absl::StrCat(finding.tenant(), separator, finding.build_id(), ": ", finding.message()));
-  }
-  google::protobuf::util::JsonPrintOptions style;
-  style.preserve_proto_field_names = true;
-  style.always_print_primitive_fields = true;
-  std::string line;
-  const auto status = google::protobuf::util::MessageToJsonString(finding, &line, style);
-  if (!status.ok()) return absl::InternalError(status.ToString());
-  return line;
+std::string PlainLine(const v1::StoreFinding& finding) {
+  const char* separator = finding.build_id().empty() ? "" : " ";
+  return Printable(absl::StrCat(finding.tenant(), separator, finding.build_id(), ": ", finding.message())) + "\n";
 }
 
 absl::Status VerifyTenant(ObjectStore& store, const std::string& tenant, int converter_version,
@@ -42,8 +32,7 @@ absl::Status VerifyTenant(ObjectStore& store, const std::string& tenant, int con
     builds += page.build_count();
     files += page.file_count();
     for (const v1::StoreFinding& finding : page.findings()) {
-      ASSIGN_OR_RETURN(const std::string line, LineOf(finding, options.json));
-      out << line << '\n' << std::flush;
+      out << (options.json ? JsonLine(finding) : PlainLine(finding)) << std::flush;
       ++found;
       repaired += finding.repaired() ? 1 : 0;
     }

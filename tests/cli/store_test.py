@@ -110,7 +110,7 @@ def test_show_describes_the_files(stocked, app):
     digest = hashlib.sha256(data).hexdigest()
     build = show(stocked, f"sha256:{digest}")
     [file] = build["files"]
-    assert (build["id"], file["sha256"], int(file["size"])) == (app.id, digest, len(data))
+    assert (build["id"], file["sha256"], file["size"]) == (app.id, digest, len(data))
     assert build["index"]["has_inlined_frames"]
     text = stocked.telesym("show", app.id.upper()).stdout
     assert app.id in text and digest in text

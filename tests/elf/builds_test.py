@@ -79,7 +79,7 @@ def test_another_program_with_the_same_id_is_refused_unless_it_replaces(shop, co
     shop.daemon.telesym("upload", "--replace", second.path)
     assert shop.caller_of(second, "probe_inner") == INNER
     build = json.loads(shop.daemon.telesym("show", first.id, "--json").stdout)
-    assert [file["size"] for file in build["files"]] == [str(second.path.stat().st_size)]
+    assert [file["size"] for file in build["files"]] == [second.path.stat().st_size]
 
 
 def head_tail_length(data):

@@ -19,7 +19,7 @@ def findings(done):
 
 
 def kinds(found):
-    return sorted((f["build_id"], f["kind"].removeprefix("STORE_FINDING_KIND_")) for f in found)
+    return sorted((f["build_id"], f["kind"]) for f in found)
 
 
 def verify(daemon, *flags, status=1):

@@ -111,7 +111,7 @@ def test_dwarf_wins_and_nothing_is_marked_as_folded(daemon, go, release):
     ours = daemon.symbolize(program.id, addresses)
     assert_agree([places(answer) for answer in ours], dwarf_answers(program, addresses))
     assert not any(frame.get("folded") for answer in ours for frame in answer["frames"])
-    assert show(daemon, program)["index"]["symbol_source"] == "SYMBOL_SOURCE_DWARF"
+    assert show(daemon, program)["index"]["symbol_source"] == "DWARF"
 
 
 def show(daemon, program):

@@ -7,6 +7,7 @@
 #include "client/cli/format.h"
 #include "client/cpp/client.h"
 #include "core/base/status_macros.h"
+#include "proto/json_line.h"
 
 namespace telesym::cli {
 namespace {
@@ -29,8 +30,7 @@ class List final : public Command {
     ASSIGN_OR_RETURN(const client::Client client, client::Client::Create(daemon));
     if (json_) {
       return client.ListBuilds([](const v1::Build& build) {
-        ASSIGN_OR_RETURN(const std::string line, JsonLine(build));
-        return Print(line);
+        return Print(JsonLine(build));
       });
     }
     std::vector<Row> rows = {{"ID", "ARCH", "SIZE", "FILES"}};

@@ -8,6 +8,7 @@
 #include "client/cli/format.h"
 #include "client/cpp/client.h"
 #include "core/base/status_macros.h"
+#include "proto/json_line.h"
 
 namespace telesym::cli {
 namespace {
@@ -31,8 +32,7 @@ class Missing final : public Command {
     ASSIGN_OR_RETURN(const auto response, client.Call<v1::ListWantedResponse>(request));
     if (json_) {
       for (const v1::WantedBuild& build : response.builds()) {
-        ASSIGN_OR_RETURN(const std::string line, JsonLine(build));
-        RETURN_IF_ERROR(Print(line));
+        RETURN_IF_ERROR(Print(JsonLine(build)));
       }
       return absl::OkStatus();
     }

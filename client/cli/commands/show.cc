@@ -9,6 +9,7 @@
 #include "client/cpp/client.h"
 #include "core/base/module_id.h"
 #include "core/base/status_macros.h"
+#include "proto/json_line.h"
 
 namespace telesym::cli {
 namespace {
@@ -115,8 +116,7 @@ class Show final : public Command {
       ASSIGN_OR_RETURN(const std::vector<Row> mappings, MappingRows(client, build));
       return Print(Describe(build, mappings));
     }
-    ASSIGN_OR_RETURN(const std::string line, JsonLine(build));
-    return Print(line);
+    return Print(JsonLine(build));
   }
 
  private:

@@ -8,6 +8,7 @@
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
 #include "telesym/v1/verify.pb.h"
+#include "proto/json_line.h"
 
 namespace telesym::cli {
 namespace {
@@ -61,8 +62,7 @@ class Verify final : public Command {
     ++found_;
     repaired_ += finding.repaired() ? 1 : 0;
     if (json_) {
-      ASSIGN_OR_RETURN(const std::string line, JsonLine(finding));
-      return Print(line);
+      return Print(JsonLine(finding));
     }
     const char* separator = finding.build_id().empty() ? "" : ": ";
     return Print(Printable(absl::StrCat(finding.build_id(), separator, finding.message())) + "\n");

@@ -7,8 +7,7 @@
 
 namespace telesym::cli {
 
-// One line, with the field names of crash.proto. As in the other commands, enums lose their
-// prefixes and addresses are hex strings. Fields that are unset or false are left out.
+// As JsonLine, but fields that are 0, false or empty are left out.
 std::string CrashJson(const v1::Crash& crash);
 
 }  // namespace telesym::cli

@@ -346,6 +346,9 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
     if (token->parsed() ? flags.tokens.empty() : flags.store.location.empty()) {
       throw CLI::RequiredError(token->parsed() ? "--tokens" : "--store");
     }
+    if (flags.workers.time_limit == absl::ZeroDuration()) {
+      throw CLI::ValidationError("--worker-timeout", "no file can be read in no time");
+    }
   } catch (const CLI::ConfigError& error) {
     std::cerr << app.get_config_ptr()->as<std::string>() << ": " << Printable(error.what())
               << "; a line is `option = value`, with an option of `telesymd --help`\n";

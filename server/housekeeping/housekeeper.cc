@@ -106,6 +106,8 @@ void Housekeeper::CollectRegularly() {
 
 // Replicas take turns through a stamp in the store. Two passes at once only waste work.
 absl::Status Housekeeper::CollectIfDue() {
+  // A later release may have migrated the store since this daemon started.
+  RETURN_IF_ERROR(CheckStoreFormat(store_));
   const std::string folder = absl::StrCat(kHousekeepingFolder, "passes/");
   // A pass with no retention does not stand for one with it.
   const std::string stamp =

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from tests.cli.subject import Program
-from tests.support.daemon import TELESYM, TELESYM_AGENT, run
+from tests.support.daemon import TELESYM, TELESYM_AGENT, TELESYMD, run
 
 ABSOLUTE = "symbolize abcd 0x1 --input absolute-address"
 
@@ -21,7 +21,7 @@ def test_help_has_an_example(command):
     assert "\nExample" in run(*command, "--help").stdout
 
 
-@pytest.mark.parametrize("program", [TELESYM, TELESYM_AGENT])
+@pytest.mark.parametrize("program", [TELESYM, TELESYM_AGENT, TELESYMD])
 def test_version(program):
     assert run(program, "--version").stdout.startswith(f"{program.name} 0.")
 

@@ -160,6 +160,20 @@ def test_a_daemon_collects_by_itself_in_every_tenant(store, builds):
         daemon.wait_for_log(f"removed unreferenced blob .*{orphans[0].name}")
 
 
+def test_a_daemon_stops_collecting_a_store_that_a_later_release_has_migrated(store, builds):
+    store.add(builds.new())
+    with Daemon(store.path, "--collect-interval", "100ms") as daemon:
+        (store.path / "telesym.format").write_text("2\n")
+        daemon.wait_for_log('says "2"')
+        orphan = store.plant_blob()
+        os.utime(orphan, (0, 0))
+        (store.path / "telesym.format").write_text("3\n")
+        daemon.wait_for_log('says "3"')
+        assert orphan.exists()
+        (store.path / "telesym.format").write_text("1\n")
+        wait_until(lambda: not orphan.exists())
+
+
 @pytest.mark.parametrize(
     ("flag", "value"),
     [
@@ -169,6 +183,7 @@ def test_a_daemon_collects_by_itself_in_every_tenant(store, builds):
         ("--retain", "1h2d"),
         ("--retain", "d"),
         ("--collect-interval", "1ms"),
+        ("--worker-timeout", "0"),
         ("--collect-grace", "off"),
         ("--quota", "lots"),
         ("--quota", "-1"),

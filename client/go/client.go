@@ -18,7 +18,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
@@ -40,9 +39,10 @@ type Config struct {
 	// Server is HOST:PORT. The default is $TELESYM_SERVER, else 127.0.0.1:7433.
 	Server string
 	// Token is sent with each call as a bearer token, even without TLS. The default is
-	// $TELESYM_TOKEN, else none.
+	// $TELESYM_TOKEN, else the file $TELESYM_TOKEN_FILE, else none.
 	Token string
-	// Credentials secure the connection. The default is plain text.
+	// Credentials secure the connection. The default is TLS if $TELESYM_TLS and its like ask for
+	// it, else plain text.
 	Credentials credentials.TransportCredentials
 	// UseProxy lets gRPC take a proxy from $HTTPS_PROXY.
 	UseProxy bool
@@ -66,8 +66,15 @@ func Dial(config Config) (*Client, error) {
 		return nil, status.Errorf(codes.InvalidArgument,
 			"%q is not a daemon's address; write HOST:PORT, as in 127.0.0.1:7433", server)
 	}
+	var err error
 	if config.Credentials == nil {
-		config.Credentials = insecure.NewCredentials()
+		config.Credentials, err = defaultCredentials()
+	}
+	if err == nil && config.Token == "" {
+		config.Token, err = defaultToken()
+	}
+	if err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
 	reconnect := backoff.DefaultConfig
 	reconnect.BaseDelay, reconnect.MaxDelay = 100*time.Millisecond, time.Second
@@ -81,7 +88,7 @@ func Dial(config Config) (*Client, error) {
 	if !config.UseProxy {
 		options = append(options, grpc.WithNoProxy())
 	}
-	token := strings.TrimSpace(cmp.Or(config.Token, os.Getenv("TELESYM_TOKEN")))
+	token := strings.TrimSpace(config.Token)
 	if !isPrintable(token) {
 		return nil, status.Error(codes.InvalidArgument,
 			"the token has characters that are not printable ASCII")

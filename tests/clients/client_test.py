@@ -353,13 +353,16 @@ def test_a_proxy_is_used_only_when_asked_for(connect, tap, one, request):
 
 
 @both_calls
-def test_the_token_is_sent_if_there_is_one(connect, tap, one, session):
-    env = {"TELESYM_TOKEN": "from-env\r\n"}
+def test_the_token_is_sent_if_there_is_one(connect, tap, one, session, tmp_path):
+    (tmp_path / "token").write_text("\ufefffrom-file\r\n")
+    file = {"TELESYM_TOKEN_FILE": str(tmp_path / "token")}
+    env = file | {"TELESYM_TOKEN": "from-env\r\n"}
     connect(tap.address, session=session)(one)
+    connect(tap.address, file, session=session)(one)
     connect(tap.address, env, session=session)(one)
     connect(tap.address, env, session=session, token="given")(one)
     sent = [each.metadata.get("authorization") for each in tap.seen]
-    assert sent == [None, "Bearer from-env", "Bearer given"]
+    assert sent == [None, "Bearer from-file", "Bearer from-env", "Bearer given"]
 
 
 @both_calls
@@ -393,3 +396,18 @@ def test_tls(connect, daemon, nested, one, tmp_path):
     with closing(Tap(daemon.address, credentials)) as tap:
         assert connect(tap.address, authority=str(certificate), token="t")(one) == nested(one)
         assert tap.seen[0].metadata["authorization"] == "Bearer t"
+
+    pair, authority = (key.read_bytes(), certificate.read_bytes()), certificate.read_bytes()
+    mutual = grpc.ssl_server_credentials([pair], authority, require_client_auth=True)
+    files = {"CA": certificate, "CERT": certificate, "KEY": key}
+    env = {f"TELESYM_TLS_{name}": str(path) for name, path in files.items()}
+    with closing(Tap(daemon.address, mutual)) as tap:
+        assert connect(tap.address, env)(one) == nested(one)
+
+
+def test_a_client_that_is_told_to_use_tls_sends_nothing_in_plain_text(connect, tap, one):
+    with pytest.raises(Failure):
+        connect(tap.address, {"TELESYM_TLS": "1", "TELESYM_TOKEN": "secret"})(one)
+    with pytest.raises(Failure, match="TELESYM_TLS must be 1 or 0"):
+        connect(tap.address, {"TELESYM_TLS": "surely"})(one)
+    assert tap.seen == []

@@ -4,6 +4,7 @@ import json
 import sys
 from base64 import b64decode, b64encode
 from contextlib import nullcontext
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,10 @@ def connect(settings: dict[str, Any]) -> telesym.Client:
     return telesym.Client(telesym.open_channel(**settings))
 
 
+def fields_of(record: telesym.Frame | telesym.Answer) -> dict[str, Any]:
+    return {field.name: getattr(record, field.name) for field in fields(record)}
+
+
 def serve(client: telesym.Client | telesym.Session, lookup: dict[str, Any]) -> dict[str, Any]:
     request = SymbolizeRequest.FromString(b64decode(lookup.pop("request")))
     try:
@@ -35,9 +40,9 @@ def serve(client: telesym.Client | telesym.Session, lookup: dict[str, Any]) -> d
         addresses = response.modules.add(result=module.result).addresses
         members = [None, *module.result.members]
         for answer in module.answers:
-            frames = [frame._asdict() for frame in answer.frames]
+            frames = [fields_of(frame) for frame in answer.frames]
             nested = {"frames": frames, "member": members.index(answer.member)}
-            addresses.add(**answer._asdict() | nested)
+            addresses.add(**fields_of(answer) | nested)
     return {"response": b64encode(response.SerializeToString()).decode()}
 
 

@@ -1,7 +1,6 @@
 """What a lookup returns or raises. symbolizer.proto says what each field means."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import grpc
 
@@ -21,7 +20,9 @@ class Error(Exception):
         return f"{self.code.name}: {self.message}"
 
 
-class Frame(NamedTuple):
+# Not tuples, so that they can gain fields, and not frozen, which is slow to construct.
+@dataclass(slots=True, unsafe_hash=True)
+class Frame:
     """A function and a position in its source. Bytes that are not UTF-8 become U+FFFD."""
 
     function: str
@@ -34,7 +35,8 @@ class Frame(NamedTuple):
     folded: bool
 
 
-class Answer(NamedTuple):
+@dataclass(slots=True, unsafe_hash=True)
+class Answer:
     """The answer for one address."""
 
     status: AddressStatus.ValueType

@@ -2,7 +2,9 @@
 
 import os
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
@@ -25,13 +27,15 @@ def open_channel(
     Args:
         server: HOST:PORT. The default is $TELESYM_SERVER, else 127.0.0.1:7433.
         token: Sent with each call as a bearer token, even without TLS. The default is
-            $TELESYM_TOKEN, else none.
-        credentials: They secure the connection. The default is plain text.
+            $TELESYM_TOKEN, else the file $TELESYM_TOKEN_FILE, else none.
+        credentials: They secure the connection. The default is TLS if $TELESYM_TLS and its
+            like ask for it, else plain text.
         use_proxy: Lets gRPC take a proxy from $https_proxy and the like.
         options: gRPC's channel arguments. They win over all else.
 
     Raises:
-        ValueError: The address or the token is malformed.
+        ValueError: The address, the token or a variable is malformed.
+        OSError: A file that a variable names cannot be read.
     """
     server = server or os.environ.get("TELESYM_SERVER") or "127.0.0.1:7433"
     address = _ADDRESS.fullmatch(server)
@@ -39,7 +43,7 @@ def open_channel(
         raise ValueError(
             f"{server!r} is not a daemon's address; write HOST:PORT, as in 127.0.0.1:7433"
         )
-    token = (token or os.environ.get("TELESYM_TOKEN", "")).strip()
+    token = (token or _default_token()).strip()
     if not (token.isascii() and token.isprintable()):
         raise ValueError("the token has characters that are not printable ASCII")
     arguments = {
@@ -58,11 +62,34 @@ def open_channel(
         **dict(options),
     }
     target = f"dns:///{server}"
+    credentials = credentials or _default_credentials()
     if credentials is None:
         channel = grpc.insecure_channel(target, list(arguments.items()))
     else:
         channel = grpc.secure_channel(target, credentials, list(arguments.items()))
     return grpc.intercept_channel(channel, _Bearer(token)) if token else channel
+
+
+def _read(variable: str) -> bytes | None:
+    path = os.environ.get(variable)
+    return Path(path).read_bytes().removeprefix(BOM_UTF8) if path else None
+
+
+def _default_token() -> str:
+    token = os.environ.get("TELESYM_TOKEN", "").strip()
+    return token or (_read("TELESYM_TOKEN_FILE") or b"").decode(errors="replace")
+
+
+def _default_credentials() -> grpc.ChannelCredentials | None:
+    asked = os.environ.get("TELESYM_TLS", "").strip().lower()
+    if asked not in ("", "0", "false", "1", "true"):
+        raise ValueError("TELESYM_TLS must be 1 or 0")
+    files = [_read(f"TELESYM_TLS_{name}") for name in ("CA", "KEY", "CERT")]
+    if (files[1] is None) != (files[2] is None):
+        raise ValueError("TELESYM_TLS_CERT and TELESYM_TLS_KEY go together")
+    if asked in ("1", "true") or files != [None] * 3:
+        return grpc.ssl_channel_credentials(*files)
+    return None
 
 
 class _Bearer(

@@ -43,6 +43,7 @@ typed_python() {
 
 check clang-format each "${C_FILES[@]}" -- clang-format-22 --dry-run --Werror
 check buildifier each "${BAZEL_FILES[@]}" -- buildifier -mode=check -lint=warn
+check layers tools/layers.sh
 check "buf lint" buf lint proto
 check "buf breaking" tools/api_image.sh check
 check "buf format" each '*.proto' -- -n1 buf format --diff --exit-code

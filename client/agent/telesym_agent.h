@@ -2,7 +2,8 @@
 // request for a telesym daemon.
 //
 //   telesym_batch* batch;
-//   telesym_error error = telesym_normalize(TELESYM_SELF, stack, depth, TELESYM_ROLE_STACK, 0, &batch);
+//   telesym_error error =
+//       telesym_normalize(TELESYM_SELF, stack, depth, TELESYM_ROLE_STACK, 0, &batch);
 //   if (error != TELESYM_OK) return report(telesym_error_message(error));
 //   size_t size = telesym_batch_write_request(batch, buffer, sizeof buffer);
 //   if (size <= sizeof buffer) send_to_daemon(buffer, size);

@@ -49,7 +49,8 @@ Json Scalar(const Message& message, const Field* field, int index) {
     case Field::CPPTYPE_DOUBLE:
       return get(&Reflection::GetDouble, &Reflection::GetRepeatedDouble);
     case Field::CPPTYPE_ENUM:
-      return EnumName(*field->enum_type(), get(&Reflection::GetEnumValue, &Reflection::GetRepeatedEnumValue));
+      return EnumName(*field->enum_type(),
+                      get(&Reflection::GetEnumValue, &Reflection::GetRepeatedEnumValue));
     default: {
       const std::string text = get(&Reflection::GetString, &Reflection::GetRepeatedString);
       return field->type() == Field::TYPE_BYTES ? absl::Base64Escape(text) : text;
@@ -73,7 +74,8 @@ Json ToJson(const Message& message, absl::FunctionRef<bool(const Field&)> is_alw
     if (count == 0 && (field->has_presence() || !is_always_shown(*field))) continue;
     Json& value = json[field->name()];
     if (!field->is_repeated()) {
-      value = nested ? ToJson(fields.GetMessage(message, field), is_always_shown) : Scalar(message, field, 0);
+      value = nested ? ToJson(fields.GetMessage(message, field), is_always_shown)
+                     : Scalar(message, field, 0);
       continue;
     }
     value = Json::array();
@@ -91,8 +93,10 @@ std::string JsonLine(const Message& message) {
   return JsonLine(message, [](const Field&) { return true; });
 }
 
-std::string JsonLine(const Message& message, absl::FunctionRef<bool(const Field&)> is_always_shown) {
-  return ToJson(message, is_always_shown).dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+std::string JsonLine(const Message& message,
+                     absl::FunctionRef<bool(const Field&)> is_always_shown) {
+  return ToJson(message, is_always_shown).dump(-1, ' ', false, Json::error_handler_t::replace) +
+         "\n";
 }
 
 }  // namespace telesym

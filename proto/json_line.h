@@ -14,7 +14,8 @@ namespace telesym {
 std::string JsonLine(const google::protobuf::Message& message);
 
 // The same, but a field that is 0, false or empty is shown only if `is_always_shown`.
-std::string JsonLine(const google::protobuf::Message& message,
+std::string JsonLine(
+    const google::protobuf::Message& message,
     absl::FunctionRef<bool(const google::protobuf::FieldDescriptor&)> is_always_shown);
 
 }  // namespace telesym

@@ -52,9 +52,9 @@ absl::StatusOr<v1::FindFunctionResponse> Client::FindFunction(
   request.set_id(ValidUtf8(request.id()));
   request.set_name(ValidUtf8(request.name()));
   return Call<v1::FindFunctionResponse>(request, [](const v1::FindFunctionResponse& response) {
- const v1::ModuleStatus status = response.result().status();
-        return status == v1::MODULE_STATUS_PENDING || status == v1::MODULE_STATUS_UNAVAILABLE;
-      });
+    const v1::ModuleStatus status = response.result().status();
+    return status == v1::MODULE_STATUS_PENDING || status == v1::MODULE_STATUS_UNAVAILABLE;
+  });
 }
 
 absl::StatusOr<v1::Build> Client::GetBuild(absl::string_view id, bool wait) const {
@@ -64,8 +64,7 @@ absl::StatusOr<v1::Build> Client::GetBuild(absl::string_view id, bool wait) cons
   const auto pending = [wait](const v1::GetBuildResponse& response) {
     return wait && response.build().index().status() == v1::MODULE_STATUS_PENDING;
   };
-  ASSIGN_OR_RETURN(v1::GetBuildResponse response,
-                   Call<v1::GetBuildResponse>(request, pending));
+  ASSIGN_OR_RETURN(v1::GetBuildResponse response, Call<v1::GetBuildResponse>(request, pending));
   return std::move(*response.mutable_build());
 }
 
@@ -92,15 +91,16 @@ absl::Status Client::ListBuilds(absl::FunctionRef<absl::Status(const v1::Build&)
 }
 
 absl::Status Client::CallUntilDone(const google::protobuf::Message& request,
-                          google::protobuf::Message& response, absl::FunctionRef<bool()> unfinished) const {
+                                   google::protobuf::Message& response,
+                                   absl::FunctionRef<bool()> unfinished) const {
   const google::protobuf::MethodDescriptor* method = MethodTaking(*request.GetDescriptor());
   if (method == nullptr || method->output_type() != response.GetDescriptor() ||
       method->client_streaming() || method->server_streaming()) {
     return absl::InvalidArgumentError(absl::StrCat("no unary call takes a ", request.GetTypeName(),
                                                    " and gives a ", response.GetTypeName()));
   }
-  return connection_->CallUntilDone(absl::StrCat(method->service()->name(), "/", method->name()), request,
-                           response, unfinished);
+  return connection_->CallUntilDone(absl::StrCat(method->service()->name(), "/", method->name()),
+                                    request, response, unfinished);
 }
 
 absl::StatusOr<std::string> Client::DeleteBuild(absl::string_view id) const {

@@ -84,7 +84,8 @@ class Client {
 
  private:
   absl::Status CallUntilDone(const google::protobuf::Message& request,
-                    google::protobuf::Message& response, absl::FunctionRef<bool()> unfinished) const;
+                             google::protobuf::Message& response,
+                             absl::FunctionRef<bool()> unfinished) const;
 
   std::shared_ptr<const Connection> connection_;
 };

@@ -72,7 +72,8 @@ absl::Status Connection::Call(absl::string_view method, const Message& request, 
 }
 
 absl::Status Connection::CallUntilDone(absl::string_view method, const Message& request,
-                                       Message& response, absl::FunctionRef<bool()> unfinished) const {
+                                       Message& response,
+                                       absl::FunctionRef<bool()> unfinished) const {
   const absl::Time deadline = Deadline();
   RETURN_IF_ERROR(Call(method, request, response, deadline));
   for (Backoff backoff; unfinished() && backoff.Pause(deadline);) {

@@ -25,7 +25,8 @@ absl::StatusOr<v1::SymbolizedReport> CrashClient::Symbolize(std::string report) 
   request.set_report(std::move(report));
   *request.mutable_options() = options_;
   v1::SymbolizeCrashResponse response;
-  RETURN_IF_ERROR(connection_->CallUntilDone("CrashService/SymbolizeCrash", request, response, [&] { return response.report().ask_again(); }));
+  RETURN_IF_ERROR(connection_->CallUntilDone("CrashService/SymbolizeCrash", request, response,
+                                             [&] { return response.report().ask_again(); }));
   return std::move(*response.mutable_report());
 }
 

@@ -12,8 +12,8 @@
 #include "core/crash/pc_reading.h"
 #include "core/crash/proto_tombstone.h"
 #include "core/crash/testing/reports.h"
-#include "core/crash/text_parser.h"
 #include "core/crash/testing/whole_report.h"
+#include "core/crash/text_parser.h"
 
 namespace telesym::crash {
 namespace {

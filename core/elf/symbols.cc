@@ -53,9 +53,10 @@ absl::Status AddSymbols(const ElfFile& file, const SymbolTable& table, IndexBuil
     }
     name_bytes += entry->name.size();
     if (name_bytes > MostNameBytes(table)) {
-      return absl::DataLossError(absl::StrFormat(
-          "the names in %s pass the limit of 16 times their table; the last %d symbols are left out",
-          title, table.size() - i));
+      return absl::DataLossError(
+          absl::StrFormat("the names in %s pass the limit of 16 times their table; the last %d "
+                          "symbols are left out",
+                          title, table.size() - i));
     }
     if (entry->name == "_stext" && IsKernel(file)) builder.SetKernelStext(entry->value);
     const uint64_t start = entry->value & mask;
@@ -91,8 +92,8 @@ absl::Status AddSymbols(const ElfFile& file, const SymbolTable& table, IndexBuil
     builder.AddSymbol(symbol);
   }
   if (damaged == 0) return absl::OkStatus();
-  return absl::DataLossError(absl::StrFormat("%d of the %d symbols in %s are damaged", damaged,
-                                             table.size(), title));
+  return absl::DataLossError(
+      absl::StrFormat("%d of the %d symbols in %s are damaged", damaged, table.size(), title));
 }
 
 std::optional<uint64_t> FindKernelStext(const ElfFile& file) {

@@ -7,10 +7,10 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_format.h"
+#include "core/base/cancelled.h"
 #include "core/base/status_macros.h"
 #include "core/identify/judgement.h"
 #include "core/identify/load_address.h"
-#include "core/base/cancelled.h"
 
 namespace telesym::identify {
 namespace {
@@ -62,9 +62,7 @@ class Election {
   }
 
  private:
-  absl::Status CheckCancelled() const {
-    return cancelled_() ? CallCancelled() : absl::OkStatus();
-  }
+  absl::Status CheckCancelled() const { return cancelled_() ? CallCancelled() : absl::OkStatus(); }
 
   absl::Status ListHypotheses() {
     uint64_t tried = 0;

@@ -9,9 +9,9 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
+#include "core/base/field_count.h"
 #include "core/base/status_macros.h"
 #include "core/profile/id_table.h"
-#include "core/base/field_count.h"
 
 namespace telesym::profile {
 namespace {
@@ -180,7 +180,8 @@ absl::Status ReadPprof(Bytes file, uint64_t max_size, pprof::Profile& profile) {
   const int size = static_cast<int>(file.size());
   const uint64_t max_records = max_size / kBytesPerRecord;
   google::protobuf::io::CodedInputStream in(file.data(), size);
-  if (file.size() / 2 > max_records && CountFields(*profile.GetDescriptor(), in, max_records, KnownNumbers::kFree) > max_records) {
+  if (file.size() / 2 > max_records &&
+      CountFields(*profile.GetDescriptor(), in, max_records, KnownNumbers::kFree) > max_records) {
     return absl::ResourceExhaustedError(
         absl::StrFormat("the profile has more records than the limit of %d", max_records));
   }

@@ -8,16 +8,14 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "core/convert/facts.h"
 #include "server/cache/open_build.h"
 #include "server/catalog/catalog.h"
 #include "server/worker/worker_pool.h"
-#include "core/convert/facts.h"
 
 namespace telesym {
 
-inline bool HasDwarf(const FileRecord& file) {
-  return Holds(file.facts(), "dwarf");
-}
+inline bool HasDwarf(const FileRecord& file) { return Holds(file.facts(), "dwarf"); }
 
 inline bool MayFallBack(const BuildRecord& build) {
   return std::ranges::any_of(build.files, HasDwarf);
@@ -27,7 +25,9 @@ inline std::string FallbackGeneration(const std::string& full, const WorkerPool&
   return absl::StrCat(full, ".", workers.memory_limit());
 }
 
-inline bool IsFallback(const OpenBuild& open) { return WithoutVariant(open.generation) != open.generation; }
+inline bool IsFallback(const OpenBuild& open) {
+  return WithoutVariant(open.generation) != open.generation;
+}
 
 // If `open` is such an index of `build`, says what it lacks.
 inline void NoteFallback(const BuildRecord& build, const WorkerPool& workers, OpenBuild& open) {

@@ -19,7 +19,8 @@ std::vector<ModuleId> BuildRecord::Aliases() const {
   std::vector<ModuleId> aliases;
   for (const std::string& text : texts) {
     const absl::StatusOr<ModuleId> alias = ModuleId::Parse(text);
-    if (alias.ok() && *alias != id && std::ranges::count(aliases, *alias) == 0) aliases.push_back(*alias);
+    if (alias.ok() && *alias != id && std::ranges::count(aliases, *alias) == 0)
+      aliases.push_back(*alias);
   }
   return aliases;
 }

@@ -8,8 +8,8 @@
 #include "absl/status/statusor.h"
 #include "core/base/module_id.h"
 #include "server/catalog/blobs.h"
-#include "server/catalog/keys.h"
 #include "server/catalog/build_record.h"
+#include "server/catalog/keys.h"
 #include "server/store/object_store.h"
 
 namespace telesym {
@@ -24,7 +24,7 @@ class Catalog {
     bool mended = false;  // The file took the place of a copy that was not safe.
   };
   struct Logs {
-    std::vector<EntryName> ends;  // The last entry of each.
+    std::vector<EntryName> ends;      // The last entry of each.
     std::vector<std::string> strays;  // The keys among them that are no entries.
     bool more = false;
   };

@@ -105,7 +105,8 @@ std::string Keys::CodeMapFolder(const ModuleId& build) const {
   return absl::StrCat(tenant_, "/code/", PathOf(build));
 }
 
-std::string Keys::CodeMap(const ModuleId& build, absl::string_view sha256, int converter_version) const {
+std::string Keys::CodeMap(const ModuleId& build, absl::string_view sha256,
+                          int converter_version) const {
   return absl::StrCat(CodeMapFolder(build), sha256, "-", converter_version);
 }
 

@@ -41,8 +41,7 @@ absl::StatusOr<bool> IsContested(ObjectStore& store, const Keys& keys, const Mod
 }
 
 absl::Status RecordUse(ObjectStore& store, const Keys& keys, const ModuleId& build) {
-  const std::string folder =
-      keys.UseFolder(build);
+  const std::string folder = keys.UseFolder(build);
   ASSIGN_OR_RETURN(const std::vector<ObjectInfo> records, store.List(folder, "", 1));
   // A clock that is far from the store's only makes for more writes.
   if (!records.empty() && absl::AbsDuration(absl::Now() - records[0].modified) < kUseInterval) {

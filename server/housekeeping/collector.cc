@@ -8,9 +8,9 @@
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
 #include "server/access/caller.h"
+#include "server/catalog/catalog.h"
 #include "server/catalog/upkeep.h"
 #include "server/housekeeping/survey.h"
-#include "server/catalog/catalog.h"
 
 namespace telesym {
 namespace {

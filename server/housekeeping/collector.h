@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "core/base/cancelled.h"
 #include "server/housekeeping/options.h"
 #include "server/store/object_store.h"
-#include "core/base/cancelled.h"
 
 namespace telesym {
 

@@ -28,12 +28,11 @@ absl::StatusOr<Quotas::Use> Quotas::UseSince(const std::string& tenant, Clock::t
   lock.unlock();
 
   Use use = {.measured = Clock::now()};
-  RETURN_IF_ERROR(
-      ForEachObject(store_, Keys(tenant).Under("blobs/"), [&](const ObjectInfo& blob) {
-        const bool contributed = absl::EndsWith(blob.key, kContributedSuffix);
-        (contributed ? use.contributed : use.uploaded) += blob.size;
-        return absl::OkStatus();
-      }));
+  RETURN_IF_ERROR(ForEachObject(store_, Keys(tenant).Under("blobs/"), [&](const ObjectInfo& blob) {
+    const bool contributed = absl::EndsWith(blob.key, kContributedSuffix);
+    (contributed ? use.contributed : use.uploaded) += blob.size;
+    return absl::OkStatus();
+  }));
   use.cost = Clock::now() - use.measured;
   lock.lock();
   return account.use = use;

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/base/status_macros.h"
-#include "server/catalog/upkeep.h"
 #include "server/catalog/generation.h"
+#include "server/catalog/upkeep.h"
 
 namespace telesym {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
-#include "server/catalog/catalog.h"
 #include "core/base/cancelled.h"
+#include "server/catalog/catalog.h"
 
 namespace telesym {
 

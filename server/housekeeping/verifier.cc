@@ -154,8 +154,7 @@ class BuildCheck {
     ASSIGN_OR_RETURN(const File copy,
                      object.size <= kMaxIndexInMemory ? File::InMemory() : store_.CreateScratch());
     absl::Status status = ReadInPieces(store_, object.key, [&](absl::string_view piece) {
-      return scope_.cancelled() ? CallCancelled()
-                                : AsStoreError(copy.Write(AsBytes(piece)));
+      return scope_.cancelled() ? CallCancelled() : AsStoreError(copy.Write(AsBytes(piece)));
     });
     if (absl::IsNotFound(status)) return absl::OkStatus();
     if (!status.ok()) return Judge(status, v1::STORE_FINDING_KIND_UNREADABLE, object.key);

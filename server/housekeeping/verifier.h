@@ -3,9 +3,9 @@
 
 #include <string>
 
+#include "core/base/cancelled.h"
 #include "server/store/object_store.h"
 #include "telesym/v1/verify.pb.h"
-#include "core/base/cancelled.h"
 
 namespace telesym {
 

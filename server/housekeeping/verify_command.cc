@@ -14,7 +14,9 @@ namespace {
 
 std::string PlainLine(const v1::StoreFinding& finding) {
   const char* separator = finding.build_id().empty() ? "" : " ";
-  return Printable(absl::StrCat(finding.tenant(), separator, finding.build_id(), ": ", finding.message())) + "\n";
+  return Printable(absl::StrCat(finding.tenant(), separator, finding.build_id(), ": ",
+                                finding.message())) +
+         "\n";
 }
 
 absl::Status VerifyTenant(ObjectStore& store, const std::string& tenant, int converter_version,

@@ -189,12 +189,11 @@ absl::StatusOr<v1::UploadHeader> HeaderOf(const Request& request) {
 // Refuses what it can before the body comes, and gives the body a file.
 absl::Status PrepareUpload(Libraries& libraries, Request& request) {
   RETURN_IF_ERROR(HeaderOf(request).status());
-    FileRecord file;
-    uint64_t size = 0;
-    if (absl::SimpleAtoi(request.Header("content-length"), &size)) file.set_size(size);
-    file.mutable_provenance()->set_contributed(!request.caller.May(kUploadScope));
-    RETURN_IF_ERROR(
-        About(request.arguments[0], libraries.Of(request.caller.tenant).Admit(file)));
+  FileRecord file;
+  uint64_t size = 0;
+  if (absl::SimpleAtoi(request.Header("content-length"), &size)) file.set_size(size);
+  file.mutable_provenance()->set_contributed(!request.caller.May(kUploadScope));
+  RETURN_IF_ERROR(About(request.arguments[0], libraries.Of(request.caller.tenant).Admit(file)));
   ASSIGN_OR_RETURN(request.file, libraries.store().CreateScratch());
   return absl::OkStatus();
 }

@@ -6,15 +6,14 @@
 #include "absl/strings/numbers.h"
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
-#include "server/http/handlers.h"
 #include "core/convert/facts.h"
+#include "server/http/handlers.h"
 
 namespace telesym::http {
 namespace {
 
 bool Has(const FileRecord& file, absl::string_view content) {
-  return file.facts().format() == "elf" &&
-         Holds(file.facts(), content);
+  return file.facts().format() == "elf" && Holds(file.facts(), content);
 }
 
 // These two give 0 for a file that will not do.

@@ -83,9 +83,9 @@ std::optional<Response> Exchange::Begin(absl::string_view verb, absl::string_vie
 }
 
 Response Exchange::TooLarge() const {
-  return ErrorResponse(absl::ResourceExhaustedError(absl::StrCat(
-                           "the body passes the limit of ", route_->max_body_size, " bytes",
-                           request_.file ? "; raise telesymd's --max-upload-size" : "")));
+  return ErrorResponse(absl::ResourceExhaustedError(
+      absl::StrCat("the body passes the limit of ", route_->max_body_size, " bytes",
+                   request_.file ? "; raise telesymd's --max-upload-size" : "")));
 }
 
 bool Exchange::WantsBody() const {

@@ -10,10 +10,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/base/cancelled.h"
 #include "core/base/file.h"
 #include "server/access/admission.h"
 #include "server/access/caller.h"
-#include "core/base/cancelled.h"
 
 namespace telesym::http {
 

@@ -13,8 +13,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "core/base/file.h"
 #include "core/base/cancelled.h"
+#include "core/base/file.h"
 
 namespace telesym {
 

@@ -25,8 +25,7 @@ absl::Status ReadRequest(Messages& messages, google::protobuf::MessageLite& requ
 }
 
 absl::Status WriteResponse(Messages& messages, const google::protobuf::MessageLite& response) {
-  return messages.Write(response) ? absl::OkStatus()
-                                  : CallCancelled();
+  return messages.Write(response) ? absl::OkStatus() : CallCancelled();
 }
 
 MethodRegistration::MethodRegistration(std::initializer_list<Method> methods) {

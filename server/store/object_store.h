@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "core/base/file.h"
-#include "absl/functional/function_ref.h"
 
 namespace telesym {
 

@@ -7,8 +7,8 @@
 #include "absl/strings/str_format.h"
 #include "core/base/status_macros.h"
 #include "server/store/object_store.h"
-#include "spdlog/spdlog.h"
 #include "server/store/parallel.h"
+#include "spdlog/spdlog.h"
 
 namespace telesym {
 namespace {
@@ -56,10 +56,12 @@ absl::StatusOr<std::vector<std::string>> PutParts(S3Client& client, const std::s
   RETURN_IF_ERROR(InParallel(kPartsAtOnce, count, [&](size_t i) -> absl::Status {
     const uint64_t offset = i * part_size;
     const FileRange part = {all.file, offset, std::min(part_size, all.size - offset)};
-    ASSIGN_OR_RETURN(etags[i], EtagOf(client.Send({.method = "PUT",
-           .key = key,
-           .query = {{"partNumber", absl::StrCat(i + 1)}, {"uploadId", upload}},
-           .body = part})));
+    ASSIGN_OR_RETURN(
+        etags[i],
+        EtagOf(client.Send({.method = "PUT",
+                            .key = key,
+                            .query = {{"partNumber", absl::StrCat(i + 1)}, {"uploadId", upload}},
+                            .body = part})));
     return absl::OkStatus();
   }));
   return etags;

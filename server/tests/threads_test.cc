@@ -8,8 +8,8 @@
 #include "absl/strings/str_cat.h"
 #include "core/index/builder.h"
 #include "gtest/gtest.h"
-#include "server/cache/build_cache.h"
 #include "server/access/executor.h"
+#include "server/cache/build_cache.h"
 #include "server/cache/name_cache.h"
 #include "server/worker/worker_pool.h"
 

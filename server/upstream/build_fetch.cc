@@ -7,8 +7,8 @@
 #include "absl/time/clock.h"
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
-#include "spdlog/spdlog.h"
 #include "core/convert/facts.h"
+#include "spdlog/spdlog.h"
 
 namespace telesym {
 namespace {
@@ -120,11 +120,11 @@ absl::StatusOr<BuildFetcher::Fetched> BuildFetcher::Download(const BuildRecord& 
 
 absl::Status BuildFetcher::Store(Library& library, const std::vector<Fetched>& files,
                                  const Cancelled& cancelled) const {
-    // There must be room for all of them, or a part would stand for the build.
-    FileRecord all = files.back().record;
-    all.set_size(0);
-    for (const Fetched& file : files) all.set_size(all.size() + file.record.size());
-    RETURN_IF_ERROR(library.Admit(all));
+  // There must be room for all of them, or a part would stand for the build.
+  FileRecord all = files.back().record;
+  all.set_size(0);
+  for (const Fetched& file : files) all.set_size(all.size() + file.record.size());
+  RETURN_IF_ERROR(library.Admit(all));
   // The lookup converts them together, once.
   const Intake::Options options = {.id = std::nullopt, .replace = false, .wait = false};
   for (const auto& [contents, record] : files) {

@@ -7,10 +7,10 @@
 #include <string>
 
 #include "absl/functional/function_ref.h"
+#include "core/base/cancelled.h"
 #include "server/net/http_client.h"
 #include "server/upstream/recent_results.h"
 #include "server/upstream/upstream.h"
-#include "core/base/cancelled.h"
 
 namespace telesym {
 
@@ -51,8 +51,7 @@ class UpstreamServer {
   explicit UpstreamServer(Upstream::Options options) : options_(std::move(options)) {}
 
   absl::StatusOr<HttpResponse> Follow(const std::string& path, const File& out,
-                                      absl::Duration timeout,
-                                      const Cancelled& cancelled);
+                                      absl::Duration timeout, const Cancelled& cancelled);
   // Tells a fault of the server from a fault of the one file that `failed` was for.
   bool IsDown(const absl::StatusOr<HttpResponse>& failed, const File& scratch,
               const Cancelled& cancelled);

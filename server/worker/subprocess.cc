@@ -88,8 +88,7 @@ void Kill(pid_t pid) {
   TEMP_FAILURE_RETRY(waitpid(pid, nullptr, 0));
 }
 
-absl::StatusOr<ProcessResult> RunProcess(Starter start,
-                                         absl::string_view input,
+absl::StatusOr<ProcessResult> RunProcess(Starter start, absl::string_view input,
                                          std::span<const File* const> files, absl::Time deadline,
                                          const Cancelled& cancelled) {
   const absl::StatusOr<File> in = File::InMemory(input);

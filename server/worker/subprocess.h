@@ -11,8 +11,8 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "core/base/file.h"
 #include "core/base/cancelled.h"
+#include "core/base/file.h"
 
 namespace telesym {
 
@@ -35,8 +35,7 @@ void Kill(pid_t pid);
 // `input` is the child's standard input, and `files` are its descriptors from 3 on. The child is
 // killed at the deadline (DEADLINE_EXCEEDED), when cancelled (CANCELLED), or when it prints more
 // than 16 MiB (OUT_OF_RANGE). UNAVAILABLE if it cannot be started.
-absl::StatusOr<ProcessResult> RunProcess(Starter start,
-                                         absl::string_view input,
+absl::StatusOr<ProcessResult> RunProcess(Starter start, absl::string_view input,
                                          std::span<const File* const> files, absl::Time deadline,
                                          const Cancelled& cancelled);
 

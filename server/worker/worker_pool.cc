@@ -72,9 +72,8 @@ absl::Status WorkerPool::OutOfMemory() const {
                    " MiB of memory; raise telesymd's --worker-memory"));
 }
 
-absl::StatusOr<JobResult> WorkerPool::RunNow(Job& job,
-                                 std::span<const File* const> inputs, const File* out,
-                                 const Cancelled& cancelled) {
+absl::StatusOr<JobResult> WorkerPool::RunNow(Job& job, std::span<const File* const> inputs,
+                                             const File* out, const Cancelled& cancelled) {
   std::vector<const File*> files(inputs.begin(), inputs.end());
   // A worker must not be able to change bytes whose digest has been checked.
   std::deque<File> copies;

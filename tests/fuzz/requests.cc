@@ -5,11 +5,11 @@
 #include "core/crash/grouping/fingerprint.h"
 #include "core/crash/parse.h"
 #include "core/crash/pc_reading.h"
+#include "core/crash/testing/whole_report.h"
 #include "core/perf/perf_data.h"
 #include "core/profile/call_graph.h"
 #include "core/profile/pprof_file.h"
 #include "tests/fuzz/targets.h"
-#include "core/crash/testing/whole_report.h"
 
 namespace telesym::fuzz {
 namespace {

@@ -188,7 +188,8 @@ def test_symbols_that_share_one_long_name(daemon, tmp_path):
     path = assemble(tmp_path, "x" * 60_000, *(f"f{n}" for n in range(count))).path
     sections = run("readelf", "-SW", path).stdout
     table, names = (
-        int(re.search(rf"\.{name} +\w+ +\w+ (\w+)", sections)[1], 16) for name in ("symtab", "strtab")
+        int(re.search(rf"\.{name} +\w+ +\w+ (\w+)", sections)[1], 16)
+        for name in ("symtab", "strtab")
     )
     data = bytearray(path.read_bytes())
     long_name = struct.pack("<I", data.index(b"x" * 60_000, names) - names)

@@ -83,7 +83,8 @@ class Resolve final : public Command {
     ASSIGN_OR_RETURN(const client::Client client, client::Client::Create(daemon));
     client::Session session = client.NewSession();
     AnswerPrinter printer(json_);
-    telesym_address_role role = return_addresses_ ? TELESYM_ROLE_RETURN_ADDRESSES : TELESYM_ROLE_EXACT;
+    telesym_address_role role =
+        return_addresses_ ? TELESYM_ROLE_RETURN_ADDRESSES : TELESYM_ROLE_EXACT;
     if (stack_) role = TELESYM_ROLE_STACK;
     return ForEachBatch(arguments_, [&](std::span<const uint64_t> addresses) {
       ASSIGN_OR_RETURN(const Batch batch, Normalize(pid_, addresses, role));

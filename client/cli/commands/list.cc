@@ -29,9 +29,7 @@ class List final : public Command {
   absl::Status Run(const client::ClientOptions& daemon) override {
     ASSIGN_OR_RETURN(const client::Client client, client::Client::Create(daemon));
     if (json_) {
-      return client.ListBuilds([](const v1::Build& build) {
-        return Print(JsonLine(build));
-      });
+      return client.ListBuilds([](const v1::Build& build) { return Print(JsonLine(build)); });
     }
     std::vector<Row> rows = {{"ID", "ARCH", "SIZE", "FILES"}};
     RETURN_IF_ERROR(client.ListBuilds([&](const v1::Build& build) {

@@ -98,7 +98,8 @@ class Sender final : public FileSink {
     for (const v1::Build& build : response.builds()) {
       for (const v1::BuildMember& member : build.members()) {
         if (member.error().empty()) continue;
-        Fail(absl::InvalidArgumentError(absl::StrCat(found.path, "!/", member.name(), ": ", member.error())));
+        Fail(absl::InvalidArgumentError(
+            absl::StrCat(found.path, "!/", member.name(), ": ", member.error())));
       }
     }
     return absl::OkStatus();

@@ -7,8 +7,8 @@
 #include "core/base/module_id.h"
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
-#include "telesym/v1/verify.pb.h"
 #include "proto/json_line.h"
+#include "telesym/v1/verify.pb.h"
 
 namespace telesym::cli {
 namespace {

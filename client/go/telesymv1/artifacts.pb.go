@@ -184,7 +184,7 @@ func (x *ListWantedRequest) GetLimit() uint32 {
 // The response of ListWanted.
 type ListWantedResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// By falling `addresses`.
+	// By falling `address_count`.
 	Builds        []*WantedBuild `protobuf:"bytes,1,rep,name=builds,proto3" json:"builds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -235,7 +235,7 @@ type WantedBuild struct {
 	// The module's name or path, from the last lookup that gave one.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// How many addresses went unanswered, at least.
-	Addresses uint64 `protobuf:"varint,3,opt,name=addresses,proto3" json:"addresses,omitempty"`
+	AddressCount uint64 `protobuf:"varint,3,opt,name=address_count,json=addressCount,proto3" json:"address_count,omitempty"`
 	// When it was last asked for.
 	LastTime      *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=last_time,json=lastTime,proto3" json:"last_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -286,9 +286,9 @@ func (x *WantedBuild) GetName() string {
 	return ""
 }
 
-func (x *WantedBuild) GetAddresses() uint64 {
+func (x *WantedBuild) GetAddressCount() uint64 {
 	if x != nil {
-		return x.Addresses
+		return x.AddressCount
 	}
 	return 0
 }
@@ -503,11 +503,10 @@ func (x *UploadHeader) GetMappingFor() []string {
 type UploadResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The file's own build and then, for an APK, those of its members, as they now are.
+	// A member that was refused has its `error` among the first build's `members`.
 	Builds []*Build `protobuf:"bytes,1,rep,name=builds,proto3" json:"builds,omitempty"`
 	// True if the store had this very file already.
 	AlreadyStored bool `protobuf:"varint,2,opt,name=already_stored,json=alreadyStored,proto3" json:"already_stored,omitempty"`
-	// For each member of an APK that was refused, its name and the cause.
-	MemberErrors  []string `protobuf:"bytes,3,rep,name=member_errors,json=memberErrors,proto3" json:"member_errors,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -554,13 +553,6 @@ func (x *UploadResponse) GetAlreadyStored() bool {
 		return x.AlreadyStored
 	}
 	return false
-}
-
-func (x *UploadResponse) GetMemberErrors() []string {
-	if x != nil {
-		return x.MemberErrors
-	}
-	return nil
 }
 
 // The request of GetUploadOffset.
@@ -814,7 +806,7 @@ func (x *ListBuildsRequest) GetPageToken() string {
 // The response of ListBuilds.
 type ListBuildsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The builds, without their `index`.
+	// The builds, without their `index`. One whose manifest is damaged has no files.
 	Builds []*Build `protobuf:"bytes,1,rep,name=builds,proto3" json:"builds,omitempty"`
 	// Empty on the last page.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
@@ -1170,7 +1162,7 @@ type BuildMember struct {
 	// Why it was refused.
 	Error string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
 	// Where it starts in the APK. Unset if it is compressed, and so cannot be mapped.
-	FileOffset *uint64 `protobuf:"varint,4,opt,name=file_offset,json=fileOffset,proto3,oneof" json:"file_offset,omitempty"`
+	FileOffset *uint64 `protobuf:"fixed64,4,opt,name=file_offset,json=fileOffset,proto3,oneof" json:"file_offset,omitempty"`
 	// Its size in bytes, inflated.
 	Size          uint64 `protobuf:"varint,5,opt,name=size,proto3" json:"size,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1251,7 +1243,8 @@ type BuildFile struct {
 	Sha256 string `protobuf:"bytes,2,opt,name=sha256,proto3" json:"sha256,omitempty"`
 	// Its size in bytes.
 	Size uint64 `protobuf:"varint,3,opt,name=size,proto3" json:"size,omitempty"`
-	// Its format, such as `elf`, `gsym`, `apk`, `jar`, `dex`, `vdex` or `mapping`.
+	// Its format: `elf`, `gsym`, `breakpad`, `kallsyms`, `apk`, `jar`, `dex`, `vdex` or
+	// `mapping`. Later releases may add others.
 	Format string `protobuf:"bytes,4,opt,name=format,proto3" json:"format,omitempty"`
 	// What it holds, such as `code`, `dynsym`, `symtab` and `dwarf`.
 	Contents []string `protobuf:"bytes,5,rep,name=contents,proto3" json:"contents,omitempty"`
@@ -1579,11 +1572,11 @@ const file_telesym_v1_artifacts_proto_rawDesc = "" +
 	"\x11ListWantedRequest\x12\x14\n" +
 	"\x05limit\x18\x01 \x01(\rR\x05limit\"E\n" +
 	"\x12ListWantedResponse\x12/\n" +
-	"\x06builds\x18\x01 \x03(\v2\x17.telesym.v1.WantedBuildR\x06builds\"\x88\x01\n" +
+	"\x06builds\x18\x01 \x03(\v2\x17.telesym.v1.WantedBuildR\x06builds\"\x8f\x01\n" +
 	"\vWantedBuild\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1c\n" +
-	"\taddresses\x18\x03 \x01(\x04R\taddresses\x127\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12#\n" +
+	"\raddress_count\x18\x03 \x01(\x04R\faddressCount\x127\n" +
 	"\tlast_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\blastTime\"a\n" +
 	"\rUploadRequest\x122\n" +
 	"\x06header\x18\x01 \x01(\v2\x18.telesym.v1.UploadHeaderH\x00R\x06header\x12\x14\n" +
@@ -1598,11 +1591,10 @@ const file_telesym_v1_artifacts_proto_rawDesc = "" +
 	"\ano_wait\x18\x06 \x01(\bR\x06noWait\x12\x0e\n" +
 	"\x02id\x18\a \x01(\tR\x02id\x12\x1f\n" +
 	"\vmapping_for\x18\b \x03(\tR\n" +
-	"mappingFor\"\x87\x01\n" +
+	"mappingFor\"b\n" +
 	"\x0eUploadResponse\x12)\n" +
 	"\x06builds\x18\x01 \x03(\v2\x11.telesym.v1.BuildR\x06builds\x12%\n" +
-	"\x0ealready_stored\x18\x02 \x01(\bR\ralreadyStored\x12#\n" +
-	"\rmember_errors\x18\x03 \x03(\tR\fmemberErrors\"0\n" +
+	"\x0ealready_stored\x18\x02 \x01(\bR\ralreadyStored\"0\n" +
 	"\x16GetUploadOffsetRequest\x12\x16\n" +
 	"\x06sha256\x18\x01 \x01(\tR\x06sha256\"1\n" +
 	"\x17GetUploadOffsetResponse\x12\x16\n" +
@@ -1643,7 +1635,7 @@ const file_telesym_v1_artifacts_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x14\n" +
 	"\x05error\x18\x03 \x01(\tR\x05error\x12$\n" +
-	"\vfile_offset\x18\x04 \x01(\x04H\x00R\n" +
+	"\vfile_offset\x18\x04 \x01(\x06H\x00R\n" +
 	"fileOffset\x88\x01\x01\x12\x12\n" +
 	"\x04size\x18\x05 \x01(\x04R\x04sizeB\x0e\n" +
 	"\f_file_offset\"\x99\x02\n" +
@@ -1688,7 +1680,7 @@ const file_telesym_v1_artifacts_proto_rawDesc = "" +
 	"\n" +
 	"ListBuilds\x12\x1d.telesym.v1.ListBuildsRequest\x1a\x1e.telesym.v1.ListBuildsResponse\x12N\n" +
 	"\vDeleteBuild\x12\x1e.telesym.v1.DeleteBuildRequest\x1a\x1f.telesym.v1.DeleteBuildResponse\x12P\n" +
-	"\vExportBuild\x12\x1e.telesym.v1.ExportBuildRequest\x1a\x1f.telesym.v1.ExportBuildResponse0\x01b\x06proto3"
+	"\vExportBuild\x12\x1e.telesym.v1.ExportBuildRequest\x1a\x1f.telesym.v1.ExportBuildResponse0\x01B\x12B\x0eArtifactsProtoP\x01b\x06proto3"
 
 var (
 	file_telesym_v1_artifacts_proto_rawDescOnce sync.Once

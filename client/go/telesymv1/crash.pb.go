@@ -685,7 +685,7 @@ type SymbolizedReport struct {
 	// How many frames were found.
 	FrameCount uint32 `protobuf:"varint,4,opt,name=frame_count,json=frameCount,proto3" json:"frame_count,omitempty"`
 	// Some build was still loading, or the store could not be read. Ask again.
-	Incomplete    bool `protobuf:"varint,5,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
+	AskAgain      bool `protobuf:"varint,5,opt,name=ask_again,json=askAgain,proto3" json:"ask_again,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -748,9 +748,9 @@ func (x *SymbolizedReport) GetFrameCount() uint32 {
 	return 0
 }
 
-func (x *SymbolizedReport) GetIncomplete() bool {
+func (x *SymbolizedReport) GetAskAgain() bool {
 	if x != nil {
-		return x.Incomplete
+		return x.AskAgain
 	}
 	return false
 }
@@ -1169,7 +1169,7 @@ type CrashFrame struct {
 	// There are `alternatives`, or others that are not listed.
 	Ambiguous bool `protobuf:"varint,7,opt,name=ambiguous,proto3" json:"ambiguous,omitempty"`
 	// The build that answered.
-	ModuleId string `protobuf:"bytes,8,opt,name=module_id,json=moduleId,proto3" json:"module_id,omitempty"`
+	BuildId string `protobuf:"bytes,8,opt,name=build_id,json=buildId,proto3" json:"build_id,omitempty"`
 	// The report gave no ID, and that build was inferred from the evidence.
 	Inferred bool `protobuf:"varint,9,opt,name=inferred,proto3" json:"inferred,omitempty"`
 	// How the pc was read.
@@ -1269,9 +1269,9 @@ func (x *CrashFrame) GetAmbiguous() bool {
 	return false
 }
 
-func (x *CrashFrame) GetModuleId() string {
+func (x *CrashFrame) GetBuildId() string {
 	if x != nil {
-		return x.ModuleId
+		return x.BuildId
 	}
 	return ""
 }
@@ -1518,16 +1518,14 @@ const file_telesym_v1_crash_proto_rawDesc = "" +
 	"\x11end_quiet_crashes\x18\x04 \x01(\bR\x0fendQuietCrashes\x12!\n" +
 	"\flines_before\x18\x05 \x01(\x04R\vlinesBefore\"L\n" +
 	"\x14SymbolizeLogResponse\x124\n" +
-	"\x06report\x18\x01 \x01(\v2\x1c.telesym.v1.SymbolizedReportR\x06report\"\xaa\x01\n" +
+	"\x06report\x18\x01 \x01(\v2\x1c.telesym.v1.SymbolizedReportR\x06report\"\xa7\x01\n" +
 	"\x10SymbolizedReport\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12+\n" +
 	"\acrashes\x18\x02 \x03(\v2\x11.telesym.v1.CrashR\acrashes\x12\x14\n" +
 	"\x05notes\x18\x03 \x03(\tR\x05notes\x12\x1f\n" +
 	"\vframe_count\x18\x04 \x01(\rR\n" +
-	"frameCount\x12\x1e\n" +
-	"\n" +
-	"incomplete\x18\x05 \x01(\bR\n" +
-	"incomplete\"\xa0\x04\n" +
+	"frameCount\x12\x1b\n" +
+	"\task_again\x18\x05 \x01(\bR\baskAgain\"\xa0\x04\n" +
 	"\x05Crash\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.telesym.v1.CrashKindR\x04kind\x12 \n" +
 	"\vfingerprint\x18\x02 \x01(\tR\vfingerprint\x12+\n" +
@@ -1564,7 +1562,7 @@ const file_telesym_v1_crash_proto_rawDesc = "" +
 	"\x0eCrashException\x12\x1d\n" +
 	"\n" +
 	"class_name\x18\x01 \x01(\tR\tclassName\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\x8c\x05\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\x8a\x05\n" +
 	"\n" +
 	"CrashFrame\x12(\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x14.telesym.v1.CodeKindR\x04kind\x125\n" +
@@ -1573,8 +1571,8 @@ const file_telesym_v1_crash_proto_rawDesc = "" +
 	"\amessage\x18\x04 \x01(\tR\amessage\x12)\n" +
 	"\x06frames\x18\x05 \x03(\v2\x11.telesym.v1.FrameR\x06frames\x12:\n" +
 	"\falternatives\x18\x06 \x03(\v2\x16.telesym.v1.FrameChainR\falternatives\x12\x1c\n" +
-	"\tambiguous\x18\a \x01(\bR\tambiguous\x12\x1b\n" +
-	"\tmodule_id\x18\b \x01(\tR\bmoduleId\x12\x1a\n" +
+	"\tambiguous\x18\a \x01(\bR\tambiguous\x12\x19\n" +
+	"\bbuild_id\x18\b \x01(\tR\abuildId\x12\x1a\n" +
 	"\binferred\x18\t \x01(\bR\binferred\x12/\n" +
 	"\areading\x18\n" +
 	" \x01(\x0e2\x15.telesym.v1.PcReadingR\areading\x12'\n" +
@@ -1651,7 +1649,8 @@ const file_telesym_v1_crash_proto_rawDesc = "" +
 	"\x1fPC_READING_EXTRACTED_DEX_OFFSET\x10\x052\xbe\x01\n" +
 	"\fCrashService\x12W\n" +
 	"\x0eSymbolizeCrash\x12!.telesym.v1.SymbolizeCrashRequest\x1a\".telesym.v1.SymbolizeCrashResponse\x12U\n" +
-	"\fSymbolizeLog\x12\x1f.telesym.v1.SymbolizeLogRequest\x1a .telesym.v1.SymbolizeLogResponse(\x010\x01b\x06proto3"
+	"\fSymbolizeLog\x12\x1f.telesym.v1.SymbolizeLogRequest\x1a .telesym.v1.SymbolizeLogResponse(\x010\x01B\x0eB\n" +
+	"CrashProtoP\x01b\x06proto3"
 
 var (
 	file_telesym_v1_crash_proto_rawDescOnce sync.Once

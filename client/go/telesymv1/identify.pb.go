@@ -905,7 +905,7 @@ const file_telesym_v1_identify_proto_rawDesc = "" +
 	"\x17FRAME_ROLE_STEPPED_BACK\x10\x03\x12\x1d\n" +
 	"\x19FRAME_ROLE_PROFILE_CALLER\x10\x042j\n" +
 	"\x0fIdentifyService\x12W\n" +
-	"\x0eIdentifyModule\x12!.telesym.v1.IdentifyModuleRequest\x1a\".telesym.v1.IdentifyModuleResponseb\x06proto3"
+	"\x0eIdentifyModule\x12!.telesym.v1.IdentifyModuleRequest\x1a\".telesym.v1.IdentifyModuleResponseB\x11B\rIdentifyProtoP\x01b\x06proto3"
 
 var (
 	file_telesym_v1_identify_proto_rawDescOnce sync.Once

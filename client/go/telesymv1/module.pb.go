@@ -881,7 +881,7 @@ const file_telesym_v1_module_proto_rawDesc = "" +
 	"\x19LAYOUT_SOURCE_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15LAYOUT_SOURCE_REQUEST\x10\x01\x12\x18\n" +
 	"\x14LAYOUT_SOURCE_BINARY\x10\x02\x12\x1a\n" +
-	"\x16LAYOUT_SOURCE_INFERRED\x10\x03b\x06proto3"
+	"\x16LAYOUT_SOURCE_INFERRED\x10\x03B\x0fB\vModuleProtoP\x01b\x06proto3"
 
 var (
 	file_telesym_v1_module_proto_rawDescOnce sync.Once

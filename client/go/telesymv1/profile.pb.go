@@ -166,7 +166,7 @@ func (x *SymbolizeProfileResponse) GetAskAgain() bool {
 type ProfileMapping struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its `id` in the profile.
-	MappingId uint64 `protobuf:"varint,1,opt,name=mapping_id,json=mappingId,proto3" json:"mapping_id,omitempty"`
+	Id uint64 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	// Its file name. Bytes that are not UTF-8 become U+FFFD.
 	Filename string `protobuf:"bytes,2,opt,name=filename,proto3" json:"filename,omitempty"`
 	// Its build ID as the profile spells it, or empty.
@@ -212,9 +212,9 @@ func (*ProfileMapping) Descriptor() ([]byte, []int) {
 	return file_telesym_v1_profile_proto_rawDescGZIP(), []int{2}
 }
 
-func (x *ProfileMapping) GetMappingId() uint64 {
+func (x *ProfileMapping) GetId() uint64 {
 	if x != nil {
-		return x.MappingId
+		return x.Id
 	}
 	return 0
 }
@@ -332,10 +332,9 @@ const file_telesym_v1_profile_proto_rawDesc = "" +
 	"\aprofile\x18\x01 \x01(\fR\aprofile\x126\n" +
 	"\bmappings\x18\x02 \x03(\v2\x1a.telesym.v1.ProfileMappingR\bmappings\x128\n" +
 	"\tlocations\x18\x03 \x01(\v2\x1a.telesym.v1.LocationCountsR\tlocations\x12\x1b\n" +
-	"\task_again\x18\x04 \x01(\bR\baskAgain\"\xee\x01\n" +
-	"\x0eProfileMapping\x12\x1d\n" +
-	"\n" +
-	"mapping_id\x18\x01 \x01(\x04R\tmappingId\x12\x1a\n" +
+	"\task_again\x18\x04 \x01(\bR\baskAgain\"\xdf\x01\n" +
+	"\x0eProfileMapping\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x1a\n" +
 	"\bfilename\x18\x02 \x01(\tR\bfilename\x12\x19\n" +
 	"\bbuild_id\x18\x03 \x01(\tR\abuildId\x120\n" +
 	"\x06result\x18\x04 \x01(\v2\x18.telesym.v1.ModuleResultR\x06result\x128\n" +
@@ -350,7 +349,7 @@ const file_telesym_v1_profile_proto_rawDesc = "" +
 	"unresolved\x18\x03 \x01(\rR\n" +
 	"unresolved2o\n" +
 	"\x0eProfileService\x12]\n" +
-	"\x10SymbolizeProfile\x12#.telesym.v1.SymbolizeProfileRequest\x1a$.telesym.v1.SymbolizeProfileResponseb\x06proto3"
+	"\x10SymbolizeProfile\x12#.telesym.v1.SymbolizeProfileRequest\x1a$.telesym.v1.SymbolizeProfileResponseB\x10B\fProfileProtoP\x01b\x06proto3"
 
 var (
 	file_telesym_v1_profile_proto_rawDescOnce sync.Once

@@ -1476,7 +1476,7 @@ const file_telesym_v1_symbolizer_proto_rawDesc = "" +
 	"\tSymbolize\x12\x1c.telesym.v1.SymbolizeRequest\x1a\x1d.telesym.v1.SymbolizeResponse\x12]\n" +
 	"\x10SymbolizeColumns\x12#.telesym.v1.SymbolizeColumnsRequest\x1a$.telesym.v1.SymbolizeColumnsResponse\x12^\n" +
 	"\x0fSymbolizeStream\x12\".telesym.v1.SymbolizeStreamRequest\x1a#.telesym.v1.SymbolizeStreamResponse(\x010\x01\x12Q\n" +
-	"\fFindFunction\x12\x1f.telesym.v1.FindFunctionRequest\x1a .telesym.v1.FindFunctionResponseb\x06proto3"
+	"\fFindFunction\x12\x1f.telesym.v1.FindFunctionRequest\x1a .telesym.v1.FindFunctionResponseB\x13B\x0fSymbolizerProtoP\x01b\x06proto3"
 
 var (
 	file_telesym_v1_symbolizer_proto_rawDescOnce sync.Once

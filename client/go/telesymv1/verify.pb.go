@@ -424,7 +424,7 @@ const file_telesym_v1_verify_proto_rawDesc = "" +
 	"\x1dSTORE_FINDING_KIND_UNREADABLE\x10\x06\x12#\n" +
 	"\x1fSTORE_FINDING_KIND_STRAY_OBJECT\x10\a2b\n" +
 	"\rVerifyService\x12Q\n" +
-	"\fVerifyBuilds\x12\x1f.telesym.v1.VerifyBuildsRequest\x1a .telesym.v1.VerifyBuildsResponseb\x06proto3"
+	"\fVerifyBuilds\x12\x1f.telesym.v1.VerifyBuildsRequest\x1a .telesym.v1.VerifyBuildsResponseB\x0fB\vVerifyProtoP\x01b\x06proto3"
 
 var (
 	file_telesym_v1_verify_proto_rawDescOnce sync.Once

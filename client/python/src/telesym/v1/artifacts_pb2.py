@@ -15,13 +15,14 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from telesym.v1 import module_pb2 as telesym_dot_v1_dot_module__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1atelesym/v1/artifacts.proto\x12\ntelesym.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17telesym/v1/module.proto\"0\n\x12\x46indMissingRequest\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12\r\n\x05\x63laim\x18\x02 \x01(\x08\"?\n\x13\x46indMissingResponse\x12\x13\n\x0bmissing_ids\x18\x01 \x03(\t\x12\x13\n\x0b\x63laimed_ids\x18\x02 \x03(\t\"\"\n\x11ListWantedRequest\x12\r\n\x05limit\x18\x01 \x01(\r\"=\n\x12ListWantedResponse\x12\'\n\x06\x62uilds\x18\x01 \x03(\x0b\x32\x17.telesym.v1.WantedBuild\"i\n\x0bWantedBuild\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x11\n\taddresses\x18\x03 \x01(\x04\x12-\n\tlast_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"S\n\rUploadRequest\x12*\n\x06header\x18\x01 \x01(\x0b\x32\x18.telesym.v1.UploadHeaderH\x00\x12\x0e\n\x04\x64\x61ta\x18\x02 \x01(\x0cH\x00\x42\x06\n\x04part\"\x8d\x01\n\x0cUploadHeader\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06sha256\x18\x02 \x01(\t\x12\x0c\n\x04size\x18\x03 \x01(\x04\x12\x0e\n\x06offset\x18\x04 \x01(\x04\x12\x0f\n\x07replace\x18\x05 \x01(\x08\x12\x0f\n\x07no_wait\x18\x06 \x01(\x08\x12\n\n\x02id\x18\x07 \x01(\t\x12\x13\n\x0bmapping_for\x18\x08 \x03(\t\"b\n\x0eUploadResponse\x12!\n\x06\x62uilds\x18\x01 \x03(\x0b\x32\x11.telesym.v1.Build\x12\x16\n\x0e\x61lready_stored\x18\x02 \x01(\x08\x12\x15\n\rmember_errors\x18\x03 \x03(\t\"(\n\x16GetUploadOffsetRequest\x12\x0e\n\x06sha256\x18\x01 \x01(\t\")\n\x17GetUploadOffsetResponse\x12\x0e\n\x06offset\x18\x01 \x01(\x04\"+\n\x0fGetBuildRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04wait\x18\x02 \x01(\x08\"4\n\x10GetBuildResponse\x12 \n\x05\x62uild\x18\x01 \x01(\x0b\x32\x11.telesym.v1.Build\":\n\x11ListBuildsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"P\n\x12ListBuildsResponse\x12!\n\x06\x62uilds\x18\x01 \x03(\x0b\x32\x11.telesym.v1.Build\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\" \n\x12\x44\x65leteBuildRequest\x12\n\n\x02id\x18\x01 \x01(\t\"!\n\x13\x44\x65leteBuildResponse\x12\n\n\x02id\x18\x01 \x01(\t\" \n\x12\x45xportBuildRequest\x12\n\n\x02id\x18\x01 \x01(\t\"#\n\x13\x45xportBuildResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"\xdc\x01\n\x05\x42uild\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0c\x61rchitecture\x18\x02 \x01(\t\x12$\n\x05\x66iles\x18\x03 \x03(\x0b\x32\x15.telesym.v1.BuildFile\x12\x0f\n\x07\x61liases\x18\x04 \x03(\t\x12\'\n\x05index\x18\x05 \x01(\x0b\x32\x18.telesym.v1.IndexSummary\x12\x12\n\nsupplement\x18\x06 \x01(\x08\x12(\n\x07members\x18\x07 \x03(\x0b\x32\x17.telesym.v1.BuildMember\x12\x13\n\x0bmapping_ids\x18\x08 \x03(\t\"n\n\x0b\x42uildMember\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\t\x12\r\n\x05\x65rror\x18\x03 \x01(\t\x12\x18\n\x0b\x66ile_offset\x18\x04 \x01(\x04H\x00\x88\x01\x01\x12\x0c\n\x04size\x18\x05 \x01(\x04\x42\x0e\n\x0c_file_offset\"\xc5\x01\n\tBuildFile\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06sha256\x18\x02 \x01(\t\x12\x0c\n\x04size\x18\x03 \x01(\x04\x12\x0e\n\x06\x66ormat\x18\x04 \x01(\t\x12\x10\n\x08\x63ontents\x18\x05 \x03(\t\x12/\n\x0bupload_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08uploader\x18\x07 \x01(\t\x12\x12\n\ntoken_name\x18\x08 \x01(\t\x12\x13\n\x0b\x63ontributed\x18\t \x01(\x08\"\xd2\x02\n\x0cIndexSummary\x12(\n\x06status\x18\x01 \x01(\x0e\x32\x18.telesym.v1.ModuleStatus\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x12\n\ngeneration\x18\x03 \x01(\t\x12/\n\rsymbol_source\x18\x04 \x01(\x0e\x32\x18.telesym.v1.SymbolSource\x12/\n\rlayout_source\x18\x05 \x01(\x0e\x32\x18.telesym.v1.LayoutSource\x12\x11\n\thas_names\x18\x06 \x01(\x08\x12\x11\n\thas_lines\x18\x07 \x01(\x08\x12\x1a\n\x12has_inlined_frames\x18\x08 \x01(\x08\x12\x0c\n\x04size\x18\t \x01(\x04\x12\x10\n\x08warnings\x18\n \x03(\t\x12/\n\x07missing\x18\x0b \x03(\x0b\x32\x1e.telesym.v1.MissingSupplements\"C\n\x12MissingSupplements\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\r\x12\x10\n\x08\x66irst_id\x18\x03 \x01(\t2\x83\x05\n\x0f\x41rtifactService\x12N\n\x0b\x46indMissing\x12\x1e.telesym.v1.FindMissingRequest\x1a\x1f.telesym.v1.FindMissingResponse\x12K\n\nListWanted\x12\x1d.telesym.v1.ListWantedRequest\x1a\x1e.telesym.v1.ListWantedResponse\x12\x41\n\x06Upload\x12\x19.telesym.v1.UploadRequest\x1a\x1a.telesym.v1.UploadResponse(\x01\x12Z\n\x0fGetUploadOffset\x12\".telesym.v1.GetUploadOffsetRequest\x1a#.telesym.v1.GetUploadOffsetResponse\x12\x45\n\x08GetBuild\x12\x1b.telesym.v1.GetBuildRequest\x1a\x1c.telesym.v1.GetBuildResponse\x12K\n\nListBuilds\x12\x1d.telesym.v1.ListBuildsRequest\x1a\x1e.telesym.v1.ListBuildsResponse\x12N\n\x0b\x44\x65leteBuild\x12\x1e.telesym.v1.DeleteBuildRequest\x1a\x1f.telesym.v1.DeleteBuildResponse\x12P\n\x0b\x45xportBuild\x12\x1e.telesym.v1.ExportBuildRequest\x1a\x1f.telesym.v1.ExportBuildResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1atelesym/v1/artifacts.proto\x12\ntelesym.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17telesym/v1/module.proto\"0\n\x12\x46indMissingRequest\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12\r\n\x05\x63laim\x18\x02 \x01(\x08\"?\n\x13\x46indMissingResponse\x12\x13\n\x0bmissing_ids\x18\x01 \x03(\t\x12\x13\n\x0b\x63laimed_ids\x18\x02 \x03(\t\"\"\n\x11ListWantedRequest\x12\r\n\x05limit\x18\x01 \x01(\r\"=\n\x12ListWantedResponse\x12\'\n\x06\x62uilds\x18\x01 \x03(\x0b\x32\x17.telesym.v1.WantedBuild\"m\n\x0bWantedBuild\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x15\n\raddress_count\x18\x03 \x01(\x04\x12-\n\tlast_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"S\n\rUploadRequest\x12*\n\x06header\x18\x01 \x01(\x0b\x32\x18.telesym.v1.UploadHeaderH\x00\x12\x0e\n\x04\x64\x61ta\x18\x02 \x01(\x0cH\x00\x42\x06\n\x04part\"\x8d\x01\n\x0cUploadHeader\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06sha256\x18\x02 \x01(\t\x12\x0c\n\x04size\x18\x03 \x01(\x04\x12\x0e\n\x06offset\x18\x04 \x01(\x04\x12\x0f\n\x07replace\x18\x05 \x01(\x08\x12\x0f\n\x07no_wait\x18\x06 \x01(\x08\x12\n\n\x02id\x18\x07 \x01(\t\x12\x13\n\x0bmapping_for\x18\x08 \x03(\t\"K\n\x0eUploadResponse\x12!\n\x06\x62uilds\x18\x01 \x03(\x0b\x32\x11.telesym.v1.Build\x12\x16\n\x0e\x61lready_stored\x18\x02 \x01(\x08\"(\n\x16GetUploadOffsetRequest\x12\x0e\n\x06sha256\x18\x01 \x01(\t\")\n\x17GetUploadOffsetResponse\x12\x0e\n\x06offset\x18\x01 \x01(\x04\"+\n\x0fGetBuildRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04wait\x18\x02 \x01(\x08\"4\n\x10GetBuildResponse\x12 \n\x05\x62uild\x18\x01 \x01(\x0b\x32\x11.telesym.v1.Build\":\n\x11ListBuildsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"P\n\x12ListBuildsResponse\x12!\n\x06\x62uilds\x18\x01 \x03(\x0b\x32\x11.telesym.v1.Build\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\" \n\x12\x44\x65leteBuildRequest\x12\n\n\x02id\x18\x01 \x01(\t\"!\n\x13\x44\x65leteBuildResponse\x12\n\n\x02id\x18\x01 \x01(\t\" \n\x12\x45xportBuildRequest\x12\n\n\x02id\x18\x01 \x01(\t\"#\n\x13\x45xportBuildResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"\xdc\x01\n\x05\x42uild\x12\n\n\x02id\x18\x01 \x01(\t\x12\x14\n\x0c\x61rchitecture\x18\x02 \x01(\t\x12$\n\x05\x66iles\x18\x03 \x03(\x0b\x32\x15.telesym.v1.BuildFile\x12\x0f\n\x07\x61liases\x18\x04 \x03(\t\x12\'\n\x05index\x18\x05 \x01(\x0b\x32\x18.telesym.v1.IndexSummary\x12\x12\n\nsupplement\x18\x06 \x01(\x08\x12(\n\x07members\x18\x07 \x03(\x0b\x32\x17.telesym.v1.BuildMember\x12\x13\n\x0bmapping_ids\x18\x08 \x03(\t\"n\n\x0b\x42uildMember\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\t\x12\r\n\x05\x65rror\x18\x03 \x01(\t\x12\x18\n\x0b\x66ile_offset\x18\x04 \x01(\x06H\x00\x88\x01\x01\x12\x0c\n\x04size\x18\x05 \x01(\x04\x42\x0e\n\x0c_file_offset\"\xc5\x01\n\tBuildFile\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06sha256\x18\x02 \x01(\t\x12\x0c\n\x04size\x18\x03 \x01(\x04\x12\x0e\n\x06\x66ormat\x18\x04 \x01(\t\x12\x10\n\x08\x63ontents\x18\x05 \x03(\t\x12/\n\x0bupload_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08uploader\x18\x07 \x01(\t\x12\x12\n\ntoken_name\x18\x08 \x01(\t\x12\x13\n\x0b\x63ontributed\x18\t \x01(\x08\"\xd2\x02\n\x0cIndexSummary\x12(\n\x06status\x18\x01 \x01(\x0e\x32\x18.telesym.v1.ModuleStatus\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x12\n\ngeneration\x18\x03 \x01(\t\x12/\n\rsymbol_source\x18\x04 \x01(\x0e\x32\x18.telesym.v1.SymbolSource\x12/\n\rlayout_source\x18\x05 \x01(\x0e\x32\x18.telesym.v1.LayoutSource\x12\x11\n\thas_names\x18\x06 \x01(\x08\x12\x11\n\thas_lines\x18\x07 \x01(\x08\x12\x1a\n\x12has_inlined_frames\x18\x08 \x01(\x08\x12\x0c\n\x04size\x18\t \x01(\x04\x12\x10\n\x08warnings\x18\n \x03(\t\x12/\n\x07missing\x18\x0b \x03(\x0b\x32\x1e.telesym.v1.MissingSupplements\"C\n\x12MissingSupplements\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\r\x12\x10\n\x08\x66irst_id\x18\x03 \x01(\t2\x83\x05\n\x0f\x41rtifactService\x12N\n\x0b\x46indMissing\x12\x1e.telesym.v1.FindMissingRequest\x1a\x1f.telesym.v1.FindMissingResponse\x12K\n\nListWanted\x12\x1d.telesym.v1.ListWantedRequest\x1a\x1e.telesym.v1.ListWantedResponse\x12\x41\n\x06Upload\x12\x19.telesym.v1.UploadRequest\x1a\x1a.telesym.v1.UploadResponse(\x01\x12Z\n\x0fGetUploadOffset\x12\".telesym.v1.GetUploadOffsetRequest\x1a#.telesym.v1.GetUploadOffsetResponse\x12\x45\n\x08GetBuild\x12\x1b.telesym.v1.GetBuildRequest\x1a\x1c.telesym.v1.GetBuildResponse\x12K\n\nListBuilds\x12\x1d.telesym.v1.ListBuildsRequest\x1a\x1e.telesym.v1.ListBuildsResponse\x12N\n\x0b\x44\x65leteBuild\x12\x1e.telesym.v1.DeleteBuildRequest\x1a\x1f.telesym.v1.DeleteBuildResponse\x12P\n\x0b\x45xportBuild\x12\x1e.telesym.v1.ExportBuildRequest\x1a\x1f.telesym.v1.ExportBuildResponse0\x01\x42\x12\x42\x0e\x41rtifactsProtoP\x01\x62\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'telesym.v1.artifacts_pb2', globals())
 if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
+  DESCRIPTOR._serialized_options = b'B\016ArtifactsProtoP\001'
   _FINDMISSINGREQUEST._serialized_start=100
   _FINDMISSINGREQUEST._serialized_end=148
   _FINDMISSINGRESPONSE._serialized_start=150
@@ -31,43 +32,43 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _LISTWANTEDRESPONSE._serialized_start=251
   _LISTWANTEDRESPONSE._serialized_end=312
   _WANTEDBUILD._serialized_start=314
-  _WANTEDBUILD._serialized_end=419
-  _UPLOADREQUEST._serialized_start=421
-  _UPLOADREQUEST._serialized_end=504
-  _UPLOADHEADER._serialized_start=507
-  _UPLOADHEADER._serialized_end=648
-  _UPLOADRESPONSE._serialized_start=650
-  _UPLOADRESPONSE._serialized_end=748
-  _GETUPLOADOFFSETREQUEST._serialized_start=750
-  _GETUPLOADOFFSETREQUEST._serialized_end=790
-  _GETUPLOADOFFSETRESPONSE._serialized_start=792
-  _GETUPLOADOFFSETRESPONSE._serialized_end=833
-  _GETBUILDREQUEST._serialized_start=835
-  _GETBUILDREQUEST._serialized_end=878
-  _GETBUILDRESPONSE._serialized_start=880
-  _GETBUILDRESPONSE._serialized_end=932
-  _LISTBUILDSREQUEST._serialized_start=934
-  _LISTBUILDSREQUEST._serialized_end=992
-  _LISTBUILDSRESPONSE._serialized_start=994
-  _LISTBUILDSRESPONSE._serialized_end=1074
-  _DELETEBUILDREQUEST._serialized_start=1076
-  _DELETEBUILDREQUEST._serialized_end=1108
-  _DELETEBUILDRESPONSE._serialized_start=1110
-  _DELETEBUILDRESPONSE._serialized_end=1143
-  _EXPORTBUILDREQUEST._serialized_start=1145
-  _EXPORTBUILDREQUEST._serialized_end=1177
-  _EXPORTBUILDRESPONSE._serialized_start=1179
-  _EXPORTBUILDRESPONSE._serialized_end=1214
-  _BUILD._serialized_start=1217
-  _BUILD._serialized_end=1437
-  _BUILDMEMBER._serialized_start=1439
-  _BUILDMEMBER._serialized_end=1549
-  _BUILDFILE._serialized_start=1552
-  _BUILDFILE._serialized_end=1749
-  _INDEXSUMMARY._serialized_start=1752
-  _INDEXSUMMARY._serialized_end=2090
-  _MISSINGSUPPLEMENTS._serialized_start=2092
-  _MISSINGSUPPLEMENTS._serialized_end=2159
-  _ARTIFACTSERVICE._serialized_start=2162
-  _ARTIFACTSERVICE._serialized_end=2805
+  _WANTEDBUILD._serialized_end=423
+  _UPLOADREQUEST._serialized_start=425
+  _UPLOADREQUEST._serialized_end=508
+  _UPLOADHEADER._serialized_start=511
+  _UPLOADHEADER._serialized_end=652
+  _UPLOADRESPONSE._serialized_start=654
+  _UPLOADRESPONSE._serialized_end=729
+  _GETUPLOADOFFSETREQUEST._serialized_start=731
+  _GETUPLOADOFFSETREQUEST._serialized_end=771
+  _GETUPLOADOFFSETRESPONSE._serialized_start=773
+  _GETUPLOADOFFSETRESPONSE._serialized_end=814
+  _GETBUILDREQUEST._serialized_start=816
+  _GETBUILDREQUEST._serialized_end=859
+  _GETBUILDRESPONSE._serialized_start=861
+  _GETBUILDRESPONSE._serialized_end=913
+  _LISTBUILDSREQUEST._serialized_start=915
+  _LISTBUILDSREQUEST._serialized_end=973
+  _LISTBUILDSRESPONSE._serialized_start=975
+  _LISTBUILDSRESPONSE._serialized_end=1055
+  _DELETEBUILDREQUEST._serialized_start=1057
+  _DELETEBUILDREQUEST._serialized_end=1089
+  _DELETEBUILDRESPONSE._serialized_start=1091
+  _DELETEBUILDRESPONSE._serialized_end=1124
+  _EXPORTBUILDREQUEST._serialized_start=1126
+  _EXPORTBUILDREQUEST._serialized_end=1158
+  _EXPORTBUILDRESPONSE._serialized_start=1160
+  _EXPORTBUILDRESPONSE._serialized_end=1195
+  _BUILD._serialized_start=1198
+  _BUILD._serialized_end=1418
+  _BUILDMEMBER._serialized_start=1420
+  _BUILDMEMBER._serialized_end=1530
+  _BUILDFILE._serialized_start=1533
+  _BUILDFILE._serialized_end=1730
+  _INDEXSUMMARY._serialized_start=1733
+  _INDEXSUMMARY._serialized_end=2071
+  _MISSINGSUPPLEMENTS._serialized_start=2073
+  _MISSINGSUPPLEMENTS._serialized_end=2140
+  _ARTIFACTSERVICE._serialized_start=2143
+  _ARTIFACTSERVICE._serialized_end=2786
 # @@protoc_insertion_point(module_scope)

@@ -111,7 +111,7 @@ class ListWantedResponse(_message.Message):
     BUILDS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def builds(self) -> _containers.RepeatedCompositeFieldContainer[Global___WantedBuild]:
-        """By falling `addresses`."""
+        """By falling `address_count`."""
 
     def __init__(
         self,
@@ -134,13 +134,13 @@ class WantedBuild(_message.Message):
 
     ID_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
-    ADDRESSES_FIELD_NUMBER: _builtins.int
+    ADDRESS_COUNT_FIELD_NUMBER: _builtins.int
     LAST_TIME_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The ID that was asked for."""
     name: _builtins.str
     """The module's name or path, from the last lookup that gave one."""
-    addresses: _builtins.int
+    address_count: _builtins.int
     """How many addresses went unanswered, at least."""
     @_builtins.property
     def last_time(self) -> _timestamp_pb2.Timestamp:
@@ -151,12 +151,12 @@ class WantedBuild(_message.Message):
         *,
         id: _builtins.str = ...,
         name: _builtins.str = ...,
-        addresses: _builtins.int = ...,
+        address_count: _builtins.int = ...,
         last_time: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["last_time", b"last_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["addresses", b"addresses", "id", b"id", "last_time", b"last_time", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address_count", b"address_count", "id", b"id", "last_time", b"last_time", "name", b"name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -258,27 +258,23 @@ class UploadResponse(_message.Message):
 
     BUILDS_FIELD_NUMBER: _builtins.int
     ALREADY_STORED_FIELD_NUMBER: _builtins.int
-    MEMBER_ERRORS_FIELD_NUMBER: _builtins.int
     already_stored: _builtins.bool
     """True if the store had this very file already."""
     @_builtins.property
     def builds(self) -> _containers.RepeatedCompositeFieldContainer[Global___Build]:
-        """The file's own build and then, for an APK, those of its members, as they now are."""
-
-    @_builtins.property
-    def member_errors(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """For each member of an APK that was refused, its name and the cause."""
+        """The file's own build and then, for an APK, those of its members, as they now are.
+        A member that was refused has its `error` among the first build's `members`.
+        """
 
     def __init__(
         self,
         *,
         builds: _abc.Iterable[Global___Build] | None = ...,
         already_stored: _builtins.bool = ...,
-        member_errors: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["already_stored", b"already_stored", "builds", b"builds", "member_errors", b"member_errors"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["already_stored", b"already_stored", "builds", b"builds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -416,7 +412,7 @@ class ListBuildsResponse(_message.Message):
     """Empty on the last page."""
     @_builtins.property
     def builds(self) -> _containers.RepeatedCompositeFieldContainer[Global___Build]:
-        """The builds, without their `index`."""
+        """The builds, without their `index`. One whose manifest is damaged has no files."""
 
     def __init__(
         self,
@@ -644,7 +640,9 @@ class BuildFile(_message.Message):
     size: _builtins.int
     """Its size in bytes."""
     format: _builtins.str
-    """Its format, such as `elf`, `gsym`, `apk`, `jar`, `dex`, `vdex` or `mapping`."""
+    """Its format: `elf`, `gsym`, `breakpad`, `kallsyms`, `apk`, `jar`, `dex`, `vdex` or
+    `mapping`. Later releases may add others.
+    """
     uploader: _builtins.str
     """Who sent it: the client's network address."""
     token_name: _builtins.str

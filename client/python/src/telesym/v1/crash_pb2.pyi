@@ -394,14 +394,14 @@ class SymbolizedReport(_message.Message):
     CRASHES_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
     FRAME_COUNT_FIELD_NUMBER: _builtins.int
-    INCOMPLETE_FIELD_NUMBER: _builtins.int
+    ASK_AGAIN_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """The report's lines, each ended by a newline. Source lines follow each native
     frame, and Java frames are retraced in place.
     """
     frame_count: _builtins.int
     """How many frames were found."""
-    incomplete: _builtins.bool
+    ask_again: _builtins.bool
     """Some build was still loading, or the store could not be read. Ask again."""
     @_builtins.property
     def crashes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Crash]:
@@ -418,11 +418,11 @@ class SymbolizedReport(_message.Message):
         crashes: _abc.Iterable[Global___Crash] | None = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
         frame_count: _builtins.int = ...,
-        incomplete: _builtins.bool = ...,
+        ask_again: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["crashes", b"crashes", "frame_count", b"frame_count", "incomplete", b"incomplete", "notes", b"notes", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ask_again", b"ask_again", "crashes", b"crashes", "frame_count", b"frame_count", "notes", b"notes", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -637,7 +637,7 @@ class CrashFrame(_message.Message):
     FRAMES_FIELD_NUMBER: _builtins.int
     ALTERNATIVES_FIELD_NUMBER: _builtins.int
     AMBIGUOUS_FIELD_NUMBER: _builtins.int
-    MODULE_ID_FIELD_NUMBER: _builtins.int
+    BUILD_ID_FIELD_NUMBER: _builtins.int
     INFERRED_FIELD_NUMBER: _builtins.int
     READING_FIELD_NUMBER: _builtins.int
     READING_ASSUMED_FIELD_NUMBER: _builtins.int
@@ -654,7 +654,7 @@ class CrashFrame(_message.Message):
     """Unless the status is OK, a sentence that says why and what to do."""
     ambiguous: _builtins.bool
     """There are `alternatives`, or others that are not listed."""
-    module_id: _builtins.str
+    build_id: _builtins.str
     """The build that answered."""
     inferred: _builtins.bool
     """The report gave no ID, and that build was inferred from the evidence."""
@@ -700,7 +700,7 @@ class CrashFrame(_message.Message):
         frames: _abc.Iterable[_symbolizer_pb2.Frame] | None = ...,
         alternatives: _abc.Iterable[Global___FrameChain] | None = ...,
         ambiguous: _builtins.bool = ...,
-        module_id: _builtins.str = ...,
+        build_id: _builtins.str = ...,
         inferred: _builtins.bool = ...,
         reading: Global___PcReading.ValueType = ...,
         reading_assumed: _builtins.bool = ...,
@@ -712,7 +712,7 @@ class CrashFrame(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_dex_pc", b"_dex_pc", "dex_pc", b"dex_pc", "obfuscated", b"obfuscated", "reported", b"reported"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_dex_pc", b"_dex_pc", "alternatives", b"alternatives", "ambiguous", b"ambiguous", "dex_pc", b"dex_pc", "frames", b"frames", "function_offset", b"function_offset", "inferred", b"inferred", "kind", b"kind", "mapping_id", b"mapping_id", "message", b"message", "module_id", b"module_id", "obfuscated", b"obfuscated", "reading", b"reading", "reading_assumed", b"reading_assumed", "reported", b"reported", "runtime", b"runtime", "status", b"status"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_dex_pc", b"_dex_pc", "alternatives", b"alternatives", "ambiguous", b"ambiguous", "build_id", b"build_id", "dex_pc", b"dex_pc", "frames", b"frames", "function_offset", b"function_offset", "inferred", b"inferred", "kind", b"kind", "mapping_id", b"mapping_id", "message", b"message", "obfuscated", b"obfuscated", "reading", b"reading", "reading_assumed", b"reading_assumed", "reported", b"reported", "runtime", b"runtime", "status", b"status"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__dex_pc: _TypeAlias = _typing.Literal["dex_pc"]  # noqa: Y015
     _WhichOneofArgType__dex_pc: _TypeAlias = _typing.Literal["_dex_pc", b"_dex_pc"]  # noqa: Y015

@@ -15,21 +15,22 @@ from telesym.v1 import module_pb2 as telesym_dot_v1_dot_module__pb2
 from telesym.v1 import symbolizer_pb2 as telesym_dot_v1_dot_symbolizer__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18telesym/v1/profile.proto\x12\ntelesym.v1\x1a\x17telesym/v1/module.proto\x1a\x1btelesym/v1/symbolizer.proto\"k\n\x17SymbolizeProfileRequest\x12\x0f\n\x07profile\x18\x01 \x01(\x0c\x12-\n\x07options\x18\x02 \x01(\x0b\x32\x1c.telesym.v1.SymbolizeOptions\x12\x10\n\x08no_infer\x18\x03 \x01(\x08\"\x9b\x01\n\x18SymbolizeProfileResponse\x12\x0f\n\x07profile\x18\x01 \x01(\x0c\x12,\n\x08mappings\x18\x02 \x03(\x0b\x32\x1a.telesym.v1.ProfileMapping\x12-\n\tlocations\x18\x03 \x01(\x0b\x32\x1a.telesym.v1.LocationCounts\x12\x11\n\task_again\x18\x04 \x01(\x08\"\xb3\x01\n\x0eProfileMapping\x12\x12\n\nmapping_id\x18\x01 \x01(\x04\x12\x10\n\x08\x66ilename\x18\x02 \x01(\t\x12\x10\n\x08\x62uild_id\x18\x03 \x01(\t\x12(\n\x06result\x18\x04 \x01(\x0b\x32\x18.telesym.v1.ModuleResult\x12-\n\tlocations\x18\x05 \x01(\x0b\x32\x1a.telesym.v1.LocationCounts\x12\x10\n\x08inferred\x18\x06 \x01(\x08\"F\n\x0eLocationCounts\x12\x0c\n\x04kept\x18\x01 \x01(\r\x12\x12\n\nsymbolized\x18\x02 \x01(\r\x12\x12\n\nunresolved\x18\x03 \x01(\r2o\n\x0eProfileService\x12]\n\x10SymbolizeProfile\x12#.telesym.v1.SymbolizeProfileRequest\x1a$.telesym.v1.SymbolizeProfileResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18telesym/v1/profile.proto\x12\ntelesym.v1\x1a\x17telesym/v1/module.proto\x1a\x1btelesym/v1/symbolizer.proto\"k\n\x17SymbolizeProfileRequest\x12\x0f\n\x07profile\x18\x01 \x01(\x0c\x12-\n\x07options\x18\x02 \x01(\x0b\x32\x1c.telesym.v1.SymbolizeOptions\x12\x10\n\x08no_infer\x18\x03 \x01(\x08\"\x9b\x01\n\x18SymbolizeProfileResponse\x12\x0f\n\x07profile\x18\x01 \x01(\x0c\x12,\n\x08mappings\x18\x02 \x03(\x0b\x32\x1a.telesym.v1.ProfileMapping\x12-\n\tlocations\x18\x03 \x01(\x0b\x32\x1a.telesym.v1.LocationCounts\x12\x11\n\task_again\x18\x04 \x01(\x08\"\xab\x01\n\x0eProfileMapping\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x10\n\x08\x66ilename\x18\x02 \x01(\t\x12\x10\n\x08\x62uild_id\x18\x03 \x01(\t\x12(\n\x06result\x18\x04 \x01(\x0b\x32\x18.telesym.v1.ModuleResult\x12-\n\tlocations\x18\x05 \x01(\x0b\x32\x1a.telesym.v1.LocationCounts\x12\x10\n\x08inferred\x18\x06 \x01(\x08\"F\n\x0eLocationCounts\x12\x0c\n\x04kept\x18\x01 \x01(\r\x12\x12\n\nsymbolized\x18\x02 \x01(\r\x12\x12\n\nunresolved\x18\x03 \x01(\r2o\n\x0eProfileService\x12]\n\x10SymbolizeProfile\x12#.telesym.v1.SymbolizeProfileRequest\x1a$.telesym.v1.SymbolizeProfileResponseB\x10\x42\x0cProfileProtoP\x01\x62\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'telesym.v1.profile_pb2', globals())
 if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
+  DESCRIPTOR._serialized_options = b'B\014ProfileProtoP\001'
   _SYMBOLIZEPROFILEREQUEST._serialized_start=94
   _SYMBOLIZEPROFILEREQUEST._serialized_end=201
   _SYMBOLIZEPROFILERESPONSE._serialized_start=204
   _SYMBOLIZEPROFILERESPONSE._serialized_end=359
   _PROFILEMAPPING._serialized_start=362
-  _PROFILEMAPPING._serialized_end=541
-  _LOCATIONCOUNTS._serialized_start=543
-  _LOCATIONCOUNTS._serialized_end=613
-  _PROFILESERVICE._serialized_start=615
-  _PROFILESERVICE._serialized_end=726
+  _PROFILEMAPPING._serialized_end=533
+  _LOCATIONCOUNTS._serialized_start=535
+  _LOCATIONCOUNTS._serialized_end=605
+  _PROFILESERVICE._serialized_start=607
+  _PROFILESERVICE._serialized_end=718
 # @@protoc_insertion_point(module_scope)

@@ -100,13 +100,13 @@ class ProfileMapping(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    MAPPING_ID_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
     FILENAME_FIELD_NUMBER: _builtins.int
     BUILD_ID_FIELD_NUMBER: _builtins.int
     RESULT_FIELD_NUMBER: _builtins.int
     LOCATIONS_FIELD_NUMBER: _builtins.int
     INFERRED_FIELD_NUMBER: _builtins.int
-    mapping_id: _builtins.int
+    id: _builtins.int
     """Its `id` in the profile."""
     filename: _builtins.str
     """Its file name. Bytes that are not UTF-8 become U+FFFD."""
@@ -127,7 +127,7 @@ class ProfileMapping(_message.Message):
     def __init__(
         self,
         *,
-        mapping_id: _builtins.int = ...,
+        id: _builtins.int = ...,
         filename: _builtins.str = ...,
         build_id: _builtins.str = ...,
         result: _module_pb2.ModuleResult | None = ...,
@@ -136,7 +136,7 @@ class ProfileMapping(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["locations", b"locations", "result", b"result"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["build_id", b"build_id", "filename", b"filename", "inferred", b"inferred", "locations", b"locations", "mapping_id", b"mapping_id", "result", b"result"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["build_id", b"build_id", "filename", b"filename", "id", b"id", "inferred", b"inferred", "locations", b"locations", "result", b"result"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

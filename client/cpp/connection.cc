@@ -81,7 +81,8 @@ absl::Status Connection::CallUntilDone(absl::string_view method, const Message& 
     const absl::Status status = Call(method, request, *later, deadline);
     if (absl::IsDeadlineExceeded(status)) break;
     RETURN_IF_ERROR(status);
-    response.CopyFrom(*later);
+    response.Clear();
+    response.CheckTypeAndMergeFrom(*later);
   }
   return absl::OkStatus();
 }

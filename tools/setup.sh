@@ -26,6 +26,21 @@ is_debian_12() {
   grep -qsx 'ID=debian' /etc/os-release && grep -qsx 'VERSION_ID="12"' /etc/os-release
 }
 
+# Debian 12 has LLVM 22 only among its security updates, which a minimal system does not list.
+# Debian's mirrors keep those beside the main archive.
+need_security_updates() {
+  [[ -z $(apt-get indextargets 'Codename: bookworm-security') ]] || return 0
+  local mirror list=/etc/apt/sources.list.d/bookworm-security.list
+  mirror=$(apt-get indextargets 'Codename: bookworm' 'Label: Debian' | sed -n 's/^Repo-URI: //p')
+  mirror=${mirror%%$'\n'*}
+  echo "dev: adding Debian's security updates, which have LLVM 22, in $list" >&2
+  echo "deb ${mirror%/}-security bookworm-security main" | as_root tee "$list" >/dev/null
+  as_root apt-get -qq update >&2 || {
+    as_root rm "$list"
+    die "add bookworm-security to apt's sources, and run again"
+  }
+}
+
 # need_packages JOB...
 need_packages() {
   local package wanted missing=()
@@ -39,6 +54,7 @@ need_packages() {
     "then run again with TELESYM_SKIP_SETUP=1: ${missing[*]}"
   echo "dev: installing ${missing[*]}" >&2
   as_root apt-get -qq update >&2
+  [[ ${missing[*]} != *-22* ]] || need_security_updates
   as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends \
     "${missing[@]}" >/dev/null
 }

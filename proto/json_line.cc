@@ -4,6 +4,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "core/base/json_text.h"
 #include "google/protobuf/timestamp.pb.h"
 #include "google/protobuf/util/time_util.h"
 
@@ -95,8 +96,7 @@ std::string JsonLine(const Message& message) {
 
 std::string JsonLine(const Message& message,
                      absl::FunctionRef<bool(const Field&)> is_always_shown) {
-  return ToJson(message, is_always_shown).dump(-1, ' ', false, Json::error_handler_t::replace) +
-         "\n";
+  return JsonText(ToJson(message, is_always_shown)) + "\n";
 }
 
 }  // namespace telesym

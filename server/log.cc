@@ -1,7 +1,6 @@
 #include "server/log.h"
 
-#include <nlohmann/json.hpp>
-
+#include "core/base/json_text.h"
 #include "core/base/text.h"
 #include "spdlog/pattern_formatter.h"
 #include "spdlog/sinks/stdout_color_sinks.h"
@@ -14,8 +13,7 @@ class JsonMessage final : public spdlog::custom_flag_formatter {
  public:
   void format(const spdlog::details::log_msg& entry, const std::tm& /*time*/,
               spdlog::memory_buf_t& out) override {
-    const std::string text =
-        nlohmann::json(ValidUtf8({entry.payload.data(), entry.payload.size()})).dump();
+    const std::string text = JsonText(ValidUtf8({entry.payload.data(), entry.payload.size()}));
     out.append(text.data(), text.data() + text.size());
   }
   std::unique_ptr<custom_flag_formatter> clone() const override {

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "client/cli/console.h"
 #include "client/cli/format.h"
+#include "core/base/json_text.h"
 #include "core/base/text.h"
 
 namespace telesym::cli {
@@ -103,7 +104,7 @@ Finding Find(uint64_t address, const client::ModuleAnswers& module, size_t index
 void AnswerPrinter::Add(const Finding& finding) {
   if (!finding.message.empty() && messages_.emplace(finding.message).second) Warn(finding.message);
   if (json_) {
-    absl::StrAppend(&text_, ToJson(finding).dump(), "\n");
+    absl::StrAppend(&text_, JsonText(ToJson(finding)), "\n");
   } else {
     AddText(finding);
   }

@@ -175,7 +175,9 @@ def test_names_stay_text(report):
     builder.sample([builder.named(b'a;b\n\x1b[2J"\xff')], thread="t\r\n")
     assert report(builder, "--folded").stdout == 'a:b\\x0a\\x1b[2J"\ufffd 1\n'
     assert not re.search("[\x1b\r]", report(builder).stdout)
-    assert costs(report(builder, "--json").stdout) == {'a;b\n\x1b[2J"\ufffd': (1, 1)}
+    as_json = report(builder, "--json").stdout
+    assert as_json.isascii()
+    assert costs(as_json) == {'a;b\n\x1b[2J"\ufffd': (1, 1)}
 
 
 def test_a_very_deep_stack(report):

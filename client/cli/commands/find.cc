@@ -8,6 +8,7 @@
 #include "client/cli/console.h"
 #include "client/cli/format.h"
 #include "client/cpp/client.h"
+#include "core/base/json_text.h"
 #include "core/base/module_id.h"
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
@@ -25,7 +26,7 @@ std::string ToJson(const v1::FindFunctionResponse& response) {
     if (match.has_file_offset()) json["file_offset"] = Hex(match.file_offset());
     json["size"] = match.size();
     if (match.indirect()) json["indirect"] = true;
-    absl::StrAppend(&text, json.dump(), "\n");
+    absl::StrAppend(&text, JsonText(json), "\n");
   }
   return text;
 }

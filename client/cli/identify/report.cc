@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/cli/format.h"
+#include "core/base/json_text.h"
 #include "core/base/text.h"
 
 namespace telesym::cli {
@@ -54,7 +55,7 @@ std::string VoteAsJson(const v1::IdentifiedModule& module, absl::string_view nam
     json["addresses"].push_back({{"address", Hex(addresses[answer.frame()])},
                                  {"virtual_address", Hex(answer.virtual_address())}});
   }
-  return json.dump() + "\n";
+  return JsonText(json) + "\n";
 }
 
 std::string VoteAsText(const v1::IdentifiedModule& module, absl::string_view name) {

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "absl/strings/str_replace.h"
+#include "core/base/json_text.h"
 #include "core/base/text.h"
 #include "core/profile/call_graph.h"
-#include "nlohmann/json.hpp"
 
 // A tree can have millions of nodes, so the JSON is written as it goes and never held.
 
@@ -23,7 +23,7 @@ constexpr absl::string_view kPage =
     ;
 constexpr absl::string_view kPlaceOfData = "PROFILE_AS_JSON";
 
-std::string Quoted(absl::string_view text) { return nlohmann::json(ValidUtf8(text)).dump(); }
+std::string Quoted(absl::string_view text) { return JsonText(ValidUtf8(text)); }
 // Without a "<", nothing can end the script element that holds it.
 std::string QuotedForPage(absl::string_view text) {
   return absl::StrReplaceAll(Quoted(Printable(text)), {{"<", "\\u003c"}});

@@ -96,7 +96,8 @@ def test_each_kind_of_damage_is_found_once_whatever_the_page_size(daemon, store,
         pages = [api.call("VerifyBuilds", page_size=size)]
         while token := pages[-1]["next_page_token"]:
             pages.append(api.call("VerifyBuilds", page_size=size, page_token=token))
-        assert kinds(f for page in pages for f in page["findings"]) == expected
+        paged = kinds(f for page in pages for f in page["findings"])
+        assert paged == [(build, f"STORE_FINDING_KIND_{kind}") for build, kind in expected]
         assert sum(int(page["build_count"]) for page in pages) == 8
 
     assert verify(daemon, sound.id, status=0) == []

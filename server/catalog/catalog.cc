@@ -200,8 +200,12 @@ absl::StatusOr<BuildRecord> Catalog::WithoutUnsafeCopy(BuildRecord build, const 
   if (copy == build.files.end() || build.IsContributed() != file.provenance().contributed()) {
     return build;
   }
-  ASSIGN_OR_RETURN(const bool safe, IsBlobSafe(store_, keys_, *copy));
-  if (!safe || !HasSoundBlob(*copy, check)) build.files.erase(copy);
+  // IsBlobSafe would take a blob that cannot be read for a fault of the store.
+  if (HasSoundBlob(*copy, check)) {
+    ASSIGN_OR_RETURN(const bool safe, IsBlobSafe(store_, keys_, *copy));
+    if (safe) return build;
+  }
+  build.files.erase(copy);
   return build;
 }
 

@@ -32,7 +32,7 @@ def test_a_mapping_has_its_digest_for_an_id_and_its_map_id_for_an_alias(daemon, 
     build = show(daemon, f"r8:{release.map_id}")
     assert build["id"] == release.mapping_id
     assert build["mapping_ids"] == []
-    assert build["index"]["symbol_source"] == "SYMBOL_SOURCE_R8_MAPPING"
+    assert build["index"]["symbol_source"] == "R8_MAPPING"
     text = daemon.telesym("show", release.mapping_id).stdout
     assert "R8_MAPPING" in text
     assert "Lines" not in text

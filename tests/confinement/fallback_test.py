@@ -70,8 +70,14 @@ def test_another_format_still_gives_lines(small, large, tmp_path):
 
 
 @pytest.mark.parametrize("order", [1, -1], ids=["large-last", "large-first"])
-def test_a_file_that_is_too_large_costs_no_other_its_lines(small, large, order):
-    for path in [large.path.with_name("plain"), large.path][::order]:
+def test_a_file_that_is_too_large_costs_no_other_its_lines(small, large, order, tmp_path):
+    # The file with the most .debug_info is read first, and no other is read if it is sound.
+    padded, info = Program(large.path.with_name("padded")), tmp_path / "info"
+    padded.objcopy(tmp_path / "copy", f"--dump-section=.debug_info={info}")
+    os.truncate(info, info.stat().st_size + 16)
+    longer = padded.objcopy(tmp_path / "longer", f"--update-section=.debug_info={info}")
+    richest = longer.objcopy(tmp_path / "large", "--compress-debug-sections=zlib")
+    for path in [large.path.with_name("plain"), richest.path][::order]:
         small.telesym("upload", "--no-wait", path)
     assert at_leaf(small, large) == AT_LEAF
     assert "large: left out" in Api(small).look_up(large.id)["result"]["message"]

@@ -73,6 +73,8 @@ absl::Status Do(const Job& job, JobResult& result) {
 }  // namespace
 
 int WorkerMain() {
+  // A hash table of Abseil's is left corrupt if growing it throws, and other threads may use it.
+  std::set_new_handler([] { _exit(EXIT_STATUS_OUT_OF_MEMORY); });
   std::set_terminate(OnUncaughtException);
   Job job;
   if (!job.ParseFromFileDescriptor(STDIN_FILENO)) return 1;

@@ -1,4 +1,5 @@
 // convert THREADS FILE...: writes the files' index to standard output, as a worker would.
+// It exits with 3 if memory runs out.
 
 #include "core/convert/convert.h"
 
@@ -13,6 +14,8 @@
 
 namespace telesym {
 namespace {
+
+constexpr int kOutOfMemory = 3;
 
 absl::Status Run(std::span<char*> arguments) try {
   int threads = 0;
@@ -31,13 +34,14 @@ absl::Status Run(std::span<char*> arguments) try {
   }
   return Convert(files, File(STDOUT_FILENO), {.threads = threads});
 } catch (const std::bad_alloc&) {
-  return absl::ResourceExhaustedError("out of memory");
+  _exit(kOutOfMemory);
 }
 
 }  // namespace
 }  // namespace telesym
 
 int main(int argc, char** argv) {
+  std::set_new_handler([] { _exit(telesym::kOutOfMemory); });
   const absl::Status status = telesym::Run(std::span(argv, argc).subspan(1));
   std::cerr << status.message();
   return status.ok() ? 0 : 1;

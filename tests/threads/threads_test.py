@@ -146,4 +146,4 @@ def test_running_out_of_memory_on_any_thread_is_an_error(deflated):
         return done.returncode, done.stdout if done.returncode == 0 else done.stderr
 
     outcomes = {limited(mib) for mib in [*range(8, 56, 3), 500]}
-    assert outcomes == {(1, b"out of memory"), (0, index_of(deflated))}
+    assert outcomes == {(3, b""), (0, index_of(deflated))}

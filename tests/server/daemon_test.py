@@ -4,9 +4,7 @@ import os
 import queue
 import signal
 import socket
-import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 
 import pytest

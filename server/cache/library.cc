@@ -6,6 +6,7 @@
 #include "absl/time/clock.h"
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
+#include "server/access/priority.h"
 #include "server/cache/libraries.h"
 #include "spdlog/spdlog.h"
 
@@ -88,6 +89,7 @@ void Library::Load(const ModuleId& id, const BuildCache::Done& done, bool may_fe
     done(*open);
   } else {
     all_.conversions_.Run([this, id, done] {
+      GiveWayToLookups();
       // Uploads may have come while this waited its turn.
       const absl::StatusOr<Found> now = Find(id);
       const auto closing = [this] { return all_.closing_.load(); };
@@ -107,6 +109,7 @@ void Library::LoadCodeMap(const ModuleId& id, const BuildCache::Done& done) {
   if (!found.ok()) return done(found.status());
   if (const auto open = found->holder->code_maps_.Find(found->build)) return done(*open);
   all_.conversions_.Run([this, found = *std::move(found), done] {
+    GiveWayToLookups();
     done(found.holder->code_maps_.Make(found.build, [this] { return all_.closing_.load(); }));
   });
 }

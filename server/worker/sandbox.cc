@@ -19,6 +19,7 @@
 #include "core/base/file.h"
 #include "core/base/sha256.h"
 #include "core/base/status_macros.h"
+#include "server/access/priority.h"
 
 namespace telesym {
 namespace {
@@ -28,8 +29,6 @@ constexpr bool kSanitized = true;
 #else
 constexpr bool kSanitized = false;
 #endif
-
-constexpr int kNiceness = 10;
 
 scmp_arg_cmp Is(unsigned argument, uint64_t value) { return {argument, SCMP_CMP_EQ, value, 0}; }
 
@@ -166,7 +165,7 @@ bool LimitMemory(const Sandbox& sandbox) {
 
 // Failures do not matter here.
 void GiveWayToTheDaemon() {
-  setpriority(PRIO_PROCESS, 0, kNiceness);
+  GiveWayToLookups();
   const File score(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC));
   score.Write(AsBytes(absl::string_view("1000"))).IgnoreError();
 }

@@ -66,19 +66,18 @@ void PrefetchChains(std::span<const format::Scope> scopes,
   constexpr size_t kFewChains = 2;
   std::array<uint32_t, kGroup> chains;
   size_t count = 0;
-  // No branch depends on a chain's length. A prefetch of a stray address is harmless.
-  const auto prefetch = [](auto table, uint32_t number) {
-    __builtin_prefetch(table.data() + std::min<size_t>(number, table.size()));
-  };
+  // No branch depends on a chain's length. With the prefetch here too, gcc would make one.
   const auto follow = [&](uint32_t scope) {
-    prefetch(scopes, scope);
     chains[count] = scope;
     count += scope < scopes.size() ? 1 : 0;
   };
   for (const Location& location : locations) follow(location.scope);
   for (int depth = 0; count > kFewChains && depth < kMaxInlineDepth; ++depth) {
-    for (const uint32_t scope : std::span(chains).first(std::exchange(count, 0))) {
-      prefetch(functions, scopes[scope].function);
+    const std::span open = std::span(chains).first(std::exchange(count, 0));
+    for (const uint32_t scope : open) __builtin_prefetch(&scopes[scope]);
+    for (const uint32_t scope : open) {
+      const uint32_t function = scopes[scope].function;
+      if (function < functions.size()) __builtin_prefetch(&functions[function]);
       follow(scopes[scope].caller);
     }
   }

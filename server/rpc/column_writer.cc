@@ -9,6 +9,8 @@ namespace {
 constexpr uint64_t kMaxTableSize = 128 << 20;
 constexpr uint64_t kSizeOfEntry = 48;
 constexpr uint64_t kSizeOfFrame = 16;
+// Room for a usual stack, so that a small reply grows nothing.
+constexpr size_t kFramesOfStack = 128;
 
 static_assert(int{index_format::kNearest} == int{v1::FUNCTION_MARK_NEAREST} &&
               int{index_format::kFolded} == int{v1::FUNCTION_MARK_FOLDED});
@@ -67,6 +69,12 @@ void PackStrings(std::span<const absl::string_view> strings, size_t total, v1::S
 class ColumnWriter::Reply {
  public:
   explicit Reply(ColumnWriter& writer) : writer_(writer) {
+    for (Numbers* column :
+         {&new_functions_, &names_, &linkage_names_, &sizes_, &declaration_lines_, &marks_}) {
+      column->reserve(kFramesOfStack);
+    }
+    writer.function_starts_.reserve(kFramesOfStack);
+    strings_.reserve(kFramesOfStack);
     if (writer.string_count_ == 0) AddString("");
   }
 
@@ -144,14 +152,16 @@ class ColumnWriter::Reply {
     const Index& index = target.index();
     Sent& sent = SentOf(target);
     writer_.table_size_ -= sent.files.memory_size() + sent.functions.memory_size();
+    const size_t frames = module_.lines.size() - first_frame;
     sent.files.Expect(expected);
-    sent.functions.Expect(expected);
+    sent.functions.Expect(std::max(expected, frames));
     new_functions_.clear();
     sent.functions.Apply(std::span(module_.functions).subspan(first_frame), [&](uint32_t function) {
       index.PrefetchFunction(function, writer_.with_names_);
       new_functions_.push_back(function);
       return writer_.function_starts_.size() + new_functions_.size() - 1;
     });
+    sent.strings.reserve(sent.strings.size() + 2 * new_functions_.size());
     sent.files.Apply(std::span(module_.files).subspan(first_frame),
                      [&](uint32_t file) { return StringNumber(sent, index.FilePath(file)); });
     for (const uint32_t function : new_functions_) AddFunction(sent, index, function);

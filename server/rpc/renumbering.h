@@ -19,7 +19,9 @@ class Renumbering {
 
   // Says that about `count` more numbers will come.
   void Expect(size_t count) {
-    if (!dense_.empty() || (sparse_.size() + count) * kEntriesPerHash < table_size_) return;
+    if (!dense_.empty()) return;
+    const size_t total = sparse_.size() + count;
+    if (total * kEntriesPerHash < table_size_) return sparse_.reserve(total);
     dense_.assign(table_size_ + 1, kNone);
     for (const auto& [from, to] : sparse_) dense_[from] = to;
     sparse_ = decltype(sparse_)();

@@ -1,13 +1,11 @@
 package telesym
 
 import (
-	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
 	"strings"
 
 	"google.golang.org/grpc/credentials"
@@ -21,13 +19,26 @@ func defaultToken() (string, error) {
 		return token, nil
 	}
 	text, err := os.ReadFile(path)
-	return strings.TrimPrefix(string(text), "\ufeff"), err
+	if err != nil && strings.Contains(path, "tsym_") {
+		return "", errors.New("TELESYM_TOKEN_FILE takes the path of a file, not the token itself")
+	}
+	if err != nil {
+		return "", err
+	}
+	if token = strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff")); token == "" {
+		return "", fmt.Errorf("%s: it has no token", path)
+	}
+	return token, nil
 }
 
 // defaultCredentials are TLS if the variables of the commands ask for it, else plain text.
 func defaultCredentials() (credentials.TransportCredentials, error) {
-	asked, err := strconv.ParseBool(cmp.Or(strings.TrimSpace(os.Getenv("TELESYM_TLS")), "0"))
-	if err != nil {
+	asked := false
+	switch strings.ToLower(strings.TrimSpace(os.Getenv("TELESYM_TLS"))) {
+	case "", "0", "false", "f", "no", "n":
+	case "1", "true", "t", "yes", "y":
+		asked = true
+	default:
 		return nil, errors.New("TELESYM_TLS must be 1 or 0")
 	}
 	ca, cert, key := os.Getenv("TELESYM_TLS_CA"), os.Getenv("TELESYM_TLS_CERT"), os.Getenv("TELESYM_TLS_KEY")

@@ -55,7 +55,7 @@ absl::Status AddSymbols(const ElfFile& file, const SymbolTable& table, IndexBuil
     if (name_bytes > MostNameBytes(table)) {
       return absl::DataLossError(
           absl::StrFormat("the names in %s pass the limit of 16 times their table; the last %d "
-                          "symbols are left out",
+                          "symbols, and those with no size, are left out",
                           title, table.size() - i));
     }
     if (entry->name == "_stext" && IsKernel(file)) builder.SetKernelStext(entry->value);

@@ -2,6 +2,7 @@
 
 #include <linux/sched.h>
 #include <linux/sched/types.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -22,7 +23,8 @@ void GiveWayToLookups() {
   attributes.sched_policy = SCHED_BATCH;
   attributes.sched_nice = kNiceness;
   attributes.sched_runtime = kSliceNanoseconds;
-  syscall(SYS_sched_setattr, 0, &attributes, 0);
+  // Some containers refuse the call.
+  if (syscall(SYS_sched_setattr, 0, &attributes, 0) != 0) setpriority(PRIO_PROCESS, 0, kNiceness);
 }
 
 }  // namespace telesym

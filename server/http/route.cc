@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "core/base/json_text.h"
 #include "core/base/text.h"
 #include "nlohmann/json.hpp"
 
@@ -51,10 +52,11 @@ absl::string_view Request::Header(const std::string& name) const {
 }
 
 Response ErrorResponse(const absl::Status& error, int status) {
-  const nlohmann::json body = {{"code", absl::StatusCodeToString(error.code())},
-                               {"message", ValidUtf8(error.message().substr(0, kMaxMessageSize))}};
+  const nlohmann::ordered_json body = {
+      {"code", absl::StatusCodeToString(error.code())},
+      {"message", ValidUtf8(error.message().substr(0, kMaxMessageSize))}};
   Response response = {.type = kJson,
-                       .body = body.dump() + "\n",
+                       .body = JsonText(body) + "\n",
                        .status = status != 0 ? status : HttpStatusOf(error.code())};
   if (IsTenantsExcess(error)) response.status = 429;
   if (absl::IsUnavailable(error)) response.headers.emplace_back("Retry-After", "1");

@@ -22,6 +22,8 @@ namespace {
 
 // The kernel's SCM_MAX_FD.
 constexpr size_t kMaxPerMessage = 253;
+// A server that has stalled must not hold up every job, and the daemon's end, for good.
+constexpr timeval kPatience = {.tv_sec = 30, .tv_usec = 0};
 
 // Some of a worker's descriptors. The reply to the last is a pid_t, or an errno value negated.
 struct Message {
@@ -35,7 +37,7 @@ struct Message {
   msghdr header = {nullptr, 0, &data, 1, control.data(), 0, 0};
 };
 
-absl::StatusOr<pid_t> Ask(const File& socket, std::span<const int> fds) {
+absl::Status SendDescriptors(const File& socket, std::span<const int> fds) {
   while (!fds.empty()) {
     const std::span part = fds.first(std::min(fds.size(), kMaxPerMessage));
     fds = fds.subspan(part.size());
@@ -50,6 +52,10 @@ absl::StatusOr<pid_t> Ask(const File& socket, std::span<const int> fds) {
       return CannotStart();
     }
   }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<pid_t> ReceiveWorker(const File& socket) {
   pid_t pid = -EPIPE;
   if (TEMP_FAILURE_RETRY(recv(socket.fd(), &pid, sizeof pid, 0)) < 0) return CannotStart();
   if (pid < 0) return CannotStart(-pid);
@@ -80,6 +86,11 @@ absl::Status ForkServer::Start() {
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) return CannotStart();
   File ours(ends[0]);
   const File theirs(ends[1]);
+  for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO}) {
+    if (setsockopt(ours.fd(), SOL_SOCKET, option, &kPatience, sizeof kPatience) != 0) {
+      return CannotStart();
+    }
+  }
   const File null(open("/dev/null", O_WRONLY | O_CLOEXEC));
   const auto spawn = std::make_shared<std::packaged_task<absl::StatusOr<pid_t>()>>(
       [&] { return Spawn(command_, std::array{theirs.fd(), null.fd(), null.fd()}); });
@@ -95,9 +106,11 @@ absl::StatusOr<pid_t> ForkServer::Fork(std::span<const int> fds) {
   while (true) {
     const bool fresh = pid_ == 0;
     if (fresh) RETURN_IF_ERROR(Start());
-    absl::StatusOr<pid_t> worker = Ask(socket_, fds);
+    const absl::Status sent = SendDescriptors(socket_, fds);
+    absl::StatusOr<pid_t> worker = sent.ok() ? ReceiveWorker(socket_) : sent;
     if (!worker.ok()) StopLocked();
-    if (worker.ok() || fresh) return worker;
+    // Once the job is sent, a worker may have it, and a second would share its descriptors.
+    if (sent.ok() || fresh) return worker;
   }
 }
 

@@ -74,6 +74,7 @@ absl::Status Do(const Job& job, JobResult& result) {
 
 int WorkerMain() {
   // A hash table of Abseil's is left corrupt if growing it throws, and other threads may use it.
+  // So even an allocation that could be done without, such as a sort's buffer, ends the worker.
   std::set_new_handler([] { _exit(EXIT_STATUS_OUT_OF_MEMORY); });
   std::set_terminate(OnUncaughtException);
   Job job;

@@ -365,6 +365,17 @@ def test_the_token_is_sent_if_there_is_one(connect, tap, one, session, tmp_path)
     assert sent == [None, "Bearer from-file", "Bearer from-env", "Bearer given"]
 
 
+def test_the_variables_mean_what_they_do_to_the_commands(connect, tap, one, tmp_path):
+    (tmp_path / "token").write_text("\r\n")
+    with pytest.raises(Failure, match="it has no token"):
+        connect(tap.address, {"TELESYM_TOKEN_FILE": str(tmp_path / "token")})(one)
+    with pytest.raises(Failure, match="not the token itself") as caught:
+        connect(tap.address, {"TELESYM_TOKEN_FILE": "tsym_secret"})(one)
+    assert "tsym_secret" not in str(caught.value)
+    connect(tap.address, {"TELESYM_TLS": "No"})(one)
+    assert len(tap.seen) == 1
+
+
 @both_calls
 @pytest.mark.parametrize(
     ("ids", "hint"),

@@ -77,17 +77,26 @@ def _read(variable: str) -> bytes | None:
 
 def _default_token() -> str:
     token = os.environ.get("TELESYM_TOKEN", "").strip()
-    return token or (_read("TELESYM_TOKEN_FILE") or b"").decode(errors="replace")
+    path = os.environ.get("TELESYM_TOKEN_FILE")
+    if token or not path:
+        return token
+    if "tsym_" in path and not os.path.isfile(path):
+        raise ValueError("TELESYM_TOKEN_FILE takes the path of a file, not the token itself")
+    token = Path(path).read_text("utf-8-sig", errors="replace").strip()
+    if not token:
+        raise ValueError(f"{path}: it has no token")
+    return token
 
 
 def _default_credentials() -> grpc.ChannelCredentials | None:
-    asked = os.environ.get("TELESYM_TLS", "").strip().lower()
-    if asked not in ("", "0", "false", "1", "true"):
+    setting = os.environ.get("TELESYM_TLS", "").strip().lower()
+    asked = setting in ("1", "true", "t", "yes", "y")
+    if not asked and setting not in ("", "0", "false", "f", "no", "n"):
         raise ValueError("TELESYM_TLS must be 1 or 0")
     files = [_read(f"TELESYM_TLS_{name}") for name in ("CA", "KEY", "CERT")]
     if (files[1] is None) != (files[2] is None):
         raise ValueError("TELESYM_TLS_CERT and TELESYM_TLS_KEY go together")
-    if asked in ("1", "true") or files != [None] * 3:
+    if asked or files != [None] * 3:
         return grpc.ssl_channel_credentials(*files)
     return None
 

@@ -16,14 +16,11 @@ constexpr int kMaxBlobAttempts = 5;
 // The indexes of members are held outside the cache, so that the response need not open them again.
 constexpr uint64_t kMaxHeldSize = 64 << 20;
 
-// Returns whether any is new.
-bool CollectAliases(const BuildRecord& build, std::set<std::string>& aliases) {
-  const size_t known = aliases.size();
+void CollectAliases(const BuildRecord& build, std::set<std::string>& aliases) {
   for (const FileRecord& file : build.files) {
     if (!IsR8Mapping(file.facts())) continue;
     aliases.insert(file.facts().aliases().begin(), file.facts().aliases().end());
   }
-  return aliases.size() > known;
 }
 
 }  // namespace
@@ -111,7 +108,7 @@ absl::StatusOr<Intake::Committed> Intake::AddMember(const File& contents, FileRe
   return Commit(derived, file, own, cancelled);
 }
 
-// A file's new record takes the place of its old one, so it must carry the build's earlier ties.
+// The earlier ties count towards the limit, and must outlast a stored copy that is damaged.
 absl::StatusOr<Intake::Committed> Intake::CommitMapping(const File& contents, FileRecord file,
                                                         const Options& options,
                                                         const Cancelled& cancelled) const {
@@ -127,12 +124,8 @@ absl::StatusOr<Intake::Committed> Intake::CommitMapping(const File& contents, Fi
     return absl::ResourceExhaustedError(
         absl::StrCat("it would be tied to more APKs than the limit of ", kMaxTies));
   }
-  // Another round restores the ties of an upload that came in between.
-  while (true) {
-    file.mutable_facts()->mutable_aliases()->Assign(aliases.begin(), aliases.end());
-    ASSIGN_OR_RETURN(Committed committed, Commit(contents, file, options, cancelled));
-    if (!CollectAliases(committed.change.before, aliases)) return committed;
-  }
+  file.mutable_facts()->mutable_aliases()->Assign(aliases.begin(), aliases.end());
+  return Commit(contents, std::move(file), options, cancelled);
 }
 
 absl::StatusOr<Intake::Committed> Intake::Commit(const File& contents, FileRecord file,

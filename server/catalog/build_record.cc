@@ -1,13 +1,28 @@
 #include "server/catalog/build_record.h"
 
 #include <algorithm>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "core/base/sha256.h"
 #include "core/convert/conflict.h"
+#include "core/convert/facts.h"
 
 namespace telesym {
+namespace {
+
+// A mapping's aliases include its ties to APKs, which other uploads may have made meanwhile.
+FileRecord WithStoredTies(FileRecord file, const BuildRecord& build) {
+  const auto stored = std::ranges::find(build.files, file.sha256(), &FileRecord::sha256);
+  if (stored == build.files.end() || !IsR8Mapping(file.facts())) return file;
+  std::set<std::string> aliases(file.facts().aliases().begin(), file.facts().aliases().end());
+  aliases.insert(stored->facts().aliases().begin(), stored->facts().aliases().end());
+  file.mutable_facts()->mutable_aliases()->Assign(aliases.begin(), aliases.end());
+  return file;
+}
+
+}  // namespace
 
 std::vector<ModuleId> BuildRecord::Aliases() const {
   std::vector<std::string> texts;
@@ -44,7 +59,8 @@ bool BuildRecord::HasNoUseFor(const FileRecord& file) const {
          stored->facts().SerializeAsString() == file.facts().SerializeAsString();
 }
 
-absl::StatusOr<BuildRecord> BuildRecord::With(const FileRecord& file, bool replace) const {
+absl::StatusOr<BuildRecord> BuildRecord::With(const FileRecord& sent, bool replace) const {
+  const FileRecord file = WithStoredTies(sent, *this);
   if (replace || (IsContributed() && !file.provenance().contributed()))
     return BuildRecord{id, {file}};
   if (HasNoUseFor(file)) return *this;

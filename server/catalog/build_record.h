@@ -26,9 +26,10 @@ struct BuildRecord {
   // Whether adding the file would change nothing: it is a contribution to an uploaded build, or the
   // build holds it, and reading it found the same then as now.
   bool HasNoUseFor(const FileRecord& file) const;
-  // The build as it would be with `file`, or why it cannot take it. A file's new record takes the
-  // place of an old one that differs, and an upload that of all contributions.
-  absl::StatusOr<BuildRecord> With(const FileRecord& file, bool replace) const;
+  // The build as it would be with `sent`, or why it cannot take it. A file's new record takes the
+  // place of an old one that differs, and an upload that of all contributions. A mapping keeps its
+  // ties.
+  absl::StatusOr<BuildRecord> With(const FileRecord& sent, bool replace) const;
 };
 
 // The bytes of a log entry, and back. Damage gives DATA_LOSS.

@@ -99,7 +99,8 @@ def test_ties_add_up_and_survive_every_later_upload(daemon, api, release, tmp_pa
     assert [show(daemon, tie(apk))["id"] for apk in apks] == [PROGUARD_ID] * 4
 
 
-def test_ties_that_arrive_together_are_all_kept(daemon, api):
+@pytest.mark.parametrize("attempt", range(5))
+def test_ties_that_arrive_together_are_all_kept(daemon, api, attempt):
     apks = [apk_id(number) for number in range(1, 9)]
     api.upload(PROGUARD)
     with ThreadPoolExecutor(len(apks)) as pool:

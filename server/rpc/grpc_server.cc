@@ -13,11 +13,11 @@
 
 #include <atomic>
 #include <deque>
+#include <map>
 #include <future>
 #include <limits>
 #include <optional>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
 #include "core/base/status_macros.h"
@@ -133,14 +133,20 @@ class Calls final : public grpc::Server::GlobalCallbacks {
   std::atomic<int> others_ = 0;
 };
 
+// Reflection lists only one name for each of these.
+class Service final : public grpc::Service {
+ public:
+  using grpc::Service::AddMethod;
+};
+
 // Serves the table of methods, through the calls that a generated service makes.
-class Api final : public grpc::Service {
+class Api {
  public:
   Api(const Gateway& gateway, Calls& calls) : gateway_(gateway), calls_(calls) {
     using Handler = grpc::internal::BidiStreamingHandler<Api, grpc::ByteBuffer, grpc::ByteBuffer>;
     using Registered = grpc::internal::RpcServiceMethod;
     for (const Gateway::Entry& entry : gateway.entries()) {
-      services_.insert(entry.descriptor.service()->full_name());
+      Service& service = services_[entry.descriptor.service()->full_name()];
       const auto serve = [&entry](Api* api, ServerContext* context, GrpcStream* stream) {
         Holdings& holdings = api->calls_.Claim();
         const absl::Status status = api->Serve(entry, context, *stream, holdings);
@@ -149,12 +155,12 @@ class Api final : public grpc::Service {
       };
       // On the wire every call is a two-way stream. For one that is registered as unary, gRPC would
       // take in the whole request before its token could be checked.
-      AddMethod(new Registered(paths_.emplace_back(PathOf(entry.descriptor)).c_str(),
+      service.AddMethod(new Registered(paths_.emplace_back(PathOf(entry.descriptor)).c_str(),
                                Registered::BIDI_STREAMING, new Handler(serve, this)));
     }
   }
 
-  const absl::flat_hash_set<std::string>& services() const { return services_; }
+  std::map<std::string, Service>& services() { return services_; }
   void EndStreams() { idle_.EndAll(); }
 
  private:
@@ -171,7 +177,7 @@ class Api final : public grpc::Service {
   const Gateway& gateway_;
   Calls& calls_;
   std::deque<std::string> paths_;
-  absl::flat_hash_set<std::string> services_;
+  std::map<std::string, Service> services_;
   IdleStreams idle_;
 };
 
@@ -219,10 +225,10 @@ class Server final : public GrpcServer {
     SetLimits(limits, builder);
     // Nothing here reads its records, which every call would pay for.
     builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
-    builder.RegisterService(&api_);
+    for (auto& [name, service] : api_.services()) builder.RegisterService(&service);
     server_ = builder.BuildAndStart();
     if (!server_) return absl::InternalError("gRPC did not start");
-    for (const std::string& service : api_.services()) {
+    for (const auto& [service, methods] : api_.services()) {
       server_->GetHealthCheckService()->SetServingStatus(service, true);
     }
     address_ = listeners->address;

@@ -222,5 +222,9 @@ def test_grpcurl_needs_only_reflection(daemon, api, app):
     request = {"modules": [module(app.id, app.symbol(LEAF)[0])]}
     answer = grpcurl("telesym.v1.SymbolizerService/Symbolize", request)
     assert frames(answer["modules"][0]["addresses"][0]) == AT_LEAF
-    for service in ("", "telesym.v1.SymbolizerService", "telesym.v1.ArtifactService"):
+    kinds = ("Artifact", "Crash", "Identify", "Profile", "Symbolizer", "Verify")
+    services = {f"telesym.v1.{kind}Service" for kind in kinds}
+    listed = run(os.environ["GRPCURL"], "-plaintext", daemon.address, "list").stdout.split()
+    assert services <= set(listed)
+    for service in ("", *services):
         assert grpcurl("grpc.health.v1.Health/Check", {"service": service}) == {"status": "SERVING"}

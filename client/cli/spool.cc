@@ -42,7 +42,9 @@ absl::Status Replace(const File& from, const std::string& path) {
   // The mask can only be read by setting it.
   const mode_t mask = umask(0);
   umask(mask);
-  if (fchmod(to.fd(), 0666 & ~mask) != 0 || fsync(to.fd()) != 0 ||
+  struct stat old = {};
+  const mode_t mode = stat(target.c_str(), &old) == 0 ? old.st_mode & 0777 : 0666 & ~mask;
+  if (fchmod(to.fd(), mode) != 0 || fsync(to.fd()) != 0 ||
       rename(temporary.c_str(), target.c_str()) != 0) {
     return ErrnoError("cannot write");
   }

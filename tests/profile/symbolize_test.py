@@ -147,7 +147,9 @@ def test_the_summary_says_why_each_module_is_unresolved(shop, chain):
     builder.location(builder.mapping("bad.so", "redacted"), BASE)
     builder.mapping("/lib/unused.so", secrets.token_hex(20))
     source = builder.save(shop.folder / "in")
+    source.chmod(0o600)
     lines = shop.daemon.telesym("profile", source, "-o", source).stderr.splitlines()
+    assert source.stat().st_mode & 0o777 == 0o600
     assert lines[0] == "1 location symbolized, 0 kept, 6 unresolved"
     assert lines[1].startswith("  lost\\x1b\ufffd.so: 2 unresolved: NOT_FOUND: ")
     assert (

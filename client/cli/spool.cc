@@ -43,7 +43,7 @@ absl::Status Replace(const File& from, const std::string& path) {
   const mode_t mask = umask(0);
   umask(mask);
   struct stat old = {};
-  const mode_t mode = stat(target.c_str(), &old) == 0 ? old.st_mode & 0777 : 0666 & ~mask;
+  const mode_t mode = (stat(target.c_str(), &old) == 0 ? old.st_mode : 0666) & 0666 & ~mask;
   if (fchmod(to.fd(), mode) != 0 || fsync(to.fd()) != 0 ||
       rename(temporary.c_str(), target.c_str()) != 0) {
     return ErrnoError("cannot write");

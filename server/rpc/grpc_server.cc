@@ -13,9 +13,9 @@
 
 #include <atomic>
 #include <deque>
-#include <map>
 #include <future>
 #include <limits>
+#include <map>
 #include <optional>
 
 #include "absl/synchronization/mutex.h"
@@ -156,7 +156,7 @@ class Api {
       // On the wire every call is a two-way stream. For one that is registered as unary, gRPC would
       // take in the whole request before its token could be checked.
       service.AddMethod(new Registered(paths_.emplace_back(PathOf(entry.descriptor)).c_str(),
-                               Registered::BIDI_STREAMING, new Handler(serve, this)));
+                                       Registered::BIDI_STREAMING, new Handler(serve, this)));
     }
   }
 

@@ -350,7 +350,9 @@ std::variant<Flags, int> ParseFlags(int argc, char** argv) {
       throw CLI::ValidationError("--worker-timeout", "no file can be read in no time");
     }
   } catch (const CLI::ConfigError& error) {
-    std::cerr << app.get_config_ptr()->as<std::string>() << ": " << Printable(error.what())
+    std::cerr << app.get_config_ptr()->as<std::string>() << ": "
+              << Printable(absl::StrReplaceAll(error.what(),
+                                               {{"INI was not able to parse", "cannot read"}}))
               << "; a line is `option = value`, with an option of `telesymd --help`\n";
     return kUsageError;
   } catch (const CLI::ParseError& error) {

@@ -64,6 +64,14 @@ absl::StatusOr<ListenAddress> CheckedAddress(const std::string& text, const Flag
   return address;
 }
 
+// A mistyped name would leave the real tenant without its limit.
+void WarnOfUnknownTenants(const char* flag, const auto& limits, const Tokens& tokens) {
+  for (const auto& [tenant, limit] : limits) {
+    if (tenant.empty() || tokens.HasTenant(tenant)) continue;
+    spdlog::warn("{} names the tenant {}, which has no token", flag, tenant);
+  }
+}
+
 void WaitForStop(const sigset_t& signals, Tokens* tokens, Admission& admission) {
   for (int received = 0; sigwait(&signals, &received) == 0 && received == SIGHUP;) {
     if (tokens == nullptr) {
@@ -79,6 +87,8 @@ void WaitForStop(const sigset_t& signals, Tokens* tokens, Admission& admission) 
 
 absl::Status MakeToken(const Flags& flags) {
   ASSIGN_OR_RETURN(const std::string token, AddToken(flags.tokens, *flags.new_token));
+  spdlog::info("added its hash to {}; send SIGHUP to a daemon that is running",
+               Printable(flags.tokens));
   std::cout << token << '\n' << std::flush;
   return std::cout ? absl::OkStatus() : ErrnoError("cannot print the token");
 }
@@ -116,6 +126,8 @@ absl::Status Serve(Flags flags) {
   if (!flags.tokens.empty()) {
     ASSIGN_OR_RETURN(tokens, Tokens::Load(flags.tokens));
     admission.SetShared(tokens->HasSeveralTenants());
+    WarnOfUnknownTenants("--quota", flags.housekeeping.quotas, *tokens);
+    WarnOfUnknownTenants("--max-rate", flags.limits.rates, *tokens);
   }
 
   ASSIGN_OR_RETURN(std::unique_ptr<ObjectStore> store, OpenStore(flags.store));

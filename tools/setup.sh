@@ -18,6 +18,14 @@ listed() {
   done | sort -u
 }
 
+# Prints what .bazelrc cannot hold, since only some versions of Bazel or compilers need or take it.
+toolchain_flags() {
+  # Bazel 7 would download modules.
+  [[ $(bazel --version 2>/dev/null) != "bazel 7"* ]] || echo 'common --noenable_bzlmod'
+  # Clang 19 reports libstdc++ 12's own use of a deprecated function, in std::stable_sort.
+  [[ ${CC:-} != *clang* ]] || echo 'build --copt=-Wno-deprecated-declarations'
+}
+
 as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }

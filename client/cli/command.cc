@@ -146,7 +146,11 @@ class Subcommand final : public Syntax {
     const bool flag = !arguments_.server.empty();
     const std::string server = Setting(arguments_.server, "TELESYM_SERVER");
     if (!server.empty()) daemon_.server = server;
-    if (daemon_.server.empty()) return absl::OkStatus();
+    if (daemon_.server.empty()) {
+      if (!*daemon_needed_) return absl::OkStatus();
+      return absl::InvalidArgumentError(
+          absl::StrCat(daemon_flag_, " needs a daemon; give --server or TELESYM_SERVER"));
+    }
     ASSIGN_OR_RETURN(daemon_.credentials.token, TokenOf(arguments_));
     ASSIGN_OR_RETURN(daemon_.credentials.tls, TlsOf(arguments_));
     return About(flag ? "--server" : "TELESYM_SERVER", client::CheckAddress(daemon_.server));
@@ -216,7 +220,9 @@ class Subcommand final : public Syntax {
         ->default_str(absl::FormatDuration(timeout));
     AddAccessOptions(app_, "Access", arguments_);
   }
-  void UseDaemonIfNamed() override {
+  void UseDaemonIfNamed(const char* flag, const bool& needed) override {
+    daemon_flag_ = flag;
+    daemon_needed_ = &needed;
     daemon_.server.clear();
     UseDaemon(daemon_.timeout);
   }
@@ -226,6 +232,9 @@ class Subcommand final : public Syntax {
   const std::unique_ptr<Command> command_;
   DaemonArguments& arguments_;
   bool uses_daemon_ = false;
+  // Set if there is no default daemon.
+  const char* daemon_flag_ = nullptr;
+  const bool* daemon_needed_ = nullptr;
   client::ClientOptions daemon_;
 };
 

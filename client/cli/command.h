@@ -36,8 +36,9 @@ class Syntax {
                         const char* help) = 0;
   // Adds --server and --timeout.
   virtual void UseDaemon(absl::Duration timeout = client::ClientOptions().timeout) = 0;
-  // The same for a command that can do without one. The address is empty unless the user gave it.
-  virtual void UseDaemonIfNamed() = 0;
+  // The same for a command that can do without one. The address is empty unless the user gave it,
+  // which they must if they set `flag`, whose value is `needed`.
+  virtual void UseDaemonIfNamed(const char* flag, const bool& needed) = 0;
 
  protected:
   ~Syntax() = default;

@@ -29,7 +29,7 @@ absl::Status Copy(const File& from, const File& to) {
   }
 }
 
-absl::Status Replace(const File& from, const std::string& path) {
+absl::Status Replace(const File& from, const std::string& path, mode_t mode) {
   // Follows a link, as writing to it would.
   std::error_code error;
   const std::filesystem::path target = std::filesystem::weakly_canonical(path, error);
@@ -43,8 +43,8 @@ absl::Status Replace(const File& from, const std::string& path) {
   const mode_t mask = umask(0);
   umask(mask);
   struct stat old = {};
-  const mode_t mode = (stat(target.c_str(), &old) == 0 ? old.st_mode : 0666) & 0666 & ~mask;
-  if (fchmod(to.fd(), mode) != 0 || fsync(to.fd()) != 0 ||
+  if (stat(target.c_str(), &old) == 0) mode &= old.st_mode;
+  if (fchmod(to.fd(), mode & 0666 & ~mask) != 0 || fsync(to.fd()) != 0 ||
       rename(temporary.c_str(), target.c_str()) != 0) {
     return ErrnoError("cannot write");
   }
@@ -60,11 +60,11 @@ absl::Status AppendToSpool(const File& spool, absl::string_view bytes) {
   return About("a temporary file in " + Directory() + " (TMPDIR)", spool.Write(AsBytes(bytes)));
 }
 
-absl::Status SaveSpool(const File& spool, const std::string& path) {
+absl::Status SaveSpool(const File& spool, const std::string& path, mode_t mode) {
   if (path == "-") return About("standard output", Copy(spool, File(dup(STDOUT_FILENO))));
   struct stat info = {};
   if (stat(path.c_str(), &info) != 0 || S_ISREG(info.st_mode)) {
-    return About(path, Replace(spool, path));
+    return About(path, Replace(spool, path, mode));
   }
   const File to(open(path.c_str(), O_WRONLY | O_CLOEXEC));
   return to.fd() < 0 ? ErrnoError(path) : About(path, Copy(spool, to));

@@ -1,6 +1,8 @@
 // Temporary files for bytes that must be read twice, or be complete before they are shown.
 #pragma once
 
+#include <sys/types.h>
+
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -15,7 +17,8 @@ absl::StatusOr<File> NewSpool();
 absl::Status AppendToSpool(const File& spool, absl::string_view bytes);
 
 // Copies `spool` to `path`, or to standard output if that is "-". A regular file appears whole or
-// not at all; a device or a pipe is written to, never replaced.
-absl::Status SaveSpool(const File& spool, const std::string& path);
+// not at all; a device or a pipe is written to, never replaced. The file gets no permission that
+// `mode`, the umask or the file that it replaces withholds.
+absl::Status SaveSpool(const File& spool, const std::string& path, mode_t mode = 0666);
 
 }  // namespace telesym::cli

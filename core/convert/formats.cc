@@ -5,6 +5,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "core/archive/zip_directory.h"
 #include "core/base/status_macros.h"
 #include "core/convert/apk_source.h"
 #include "core/convert/breakpad_source.h"
@@ -53,7 +54,10 @@ absl::StatusOr<std::vector<std::unique_ptr<Source>>> OpenSources(Bytes bytes) {
     return absl::InvalidArgumentError(
         absl::StrCat("not an ELF file, nor Gsym, APK, DEX, vdex, an R8 mapping, Breakpad or "
                      "kallsyms: it starts with \"",
-                     absl::CHexEscape(AsText(bytes).substr(0, 8)), "\""));
+                     absl::CHexEscape(AsText(bytes).substr(0, 8)), "\"",
+                     archive::HasZipMagic(bytes)
+                         ? ". A ZIP file such as an .aab has no ID; `telesym upload` unpacks it"
+                         : ""));
   }
   std::vector<std::unique_ptr<Source>> sources(1);
   ASSIGN_OR_RETURN(sources[0], format->open(bytes));

@@ -16,6 +16,11 @@ absl::Status CheckReport(Bytes file) {
   if (absl::StartsWith(AsText(file), "\x1f\x8b")) {
     return absl::InvalidArgumentError("the report is compressed with gzip; unpack it first");
   }
+  if (absl::StartsWith(AsText(file), "PK\3\4")) {
+    return absl::InvalidArgumentError(
+        "the report is a ZIP file; unpack it first. A bug report's crashes are in "
+        "FS/data/tombstones and FS/data/anr");
+  }
   return absl::OkStatus();
 }
 

@@ -46,7 +46,6 @@ std::vector<PcReading> PcReadings(const NativeFrame& frame, std::optional<int> a
   if (frame.backing == Backing::kExtractedDex) return {{kExtractedDexOffset, frame.pc}};
   const uint64_t pc = frame.pc & CodeAddressMask(architecture);
   if (frame.pc_kind == PcKind::kVirtualAddress) return {{kVirtualAddress, pc}};
-  if (frame.pc_kind == PcKind::kElfOffset) return {{kElfOffset, pc}};
 
   const auto is = [&](absl::string_view suffix) { return absl::EndsWith(frame.path, suffix); };
   const uint64_t offset = frame.offset.value_or(0);

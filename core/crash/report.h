@@ -42,12 +42,10 @@ struct TextPosition {
 enum class PcKind : uint8_t {
   // `#00 pc`: the meaning depends on the Android version. See PcReadings.
   kTombstone,
-  // The address as linked: sanitizers, Flutter and Unity.
+  // The address as linked: sanitizers, Flutter, Unity and the agent's crash record.
   kVirtualAddress,
   // A run-time address with no mapping to go with it.
   kAbsolute,
-  // An offset in the ELF file, even one inside an APK: telesym's own crash record.
-  kElfOffset,
 };
 
 // What holds a frame's code.

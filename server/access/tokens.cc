@@ -119,6 +119,12 @@ size_t Tokens::size() const {
   return by_hash_.size();
 }
 
+bool Tokens::HasTenant(absl::string_view tenant) const {
+  const std::lock_guard lock(mutex_);
+  return std::any_of(by_hash_.begin(), by_hash_.end(),
+                     [&](const auto& entry) { return entry.second.tenant == tenant; });
+}
+
 bool Tokens::HasSeveralTenants() const {
   const std::lock_guard lock(mutex_);
   return std::any_of(by_hash_.begin(), by_hash_.end(), [&](const auto& entry) {

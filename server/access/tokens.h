@@ -21,6 +21,7 @@ class Tokens {
   // Takes an Authorization header's value. Fails with UNAUTHENTICATED.
   absl::StatusOr<Caller> Authenticate(absl::string_view authorization) const;
   size_t size() const;
+  bool HasTenant(absl::string_view tenant) const;
   bool HasSeveralTenants() const;
 
  private:

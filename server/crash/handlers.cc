@@ -17,10 +17,11 @@ absl::Status AnswerProtobuf(Bytes file, Builds& builds, Reply& reply) {
   Mappings mappings(builds, reply);
   for (const Crash& crash : report.crashes) {
     CrashSymbolizer symbolizer;
-    RETURN_IF_ERROR(
-        symbolizer.Update(crash, /*whole=*/true, builds, mappings,
-                          [&](const Frame&, const v1::CrashFrame& answer,
-                              const r8::RetracedFrame*) { return reply.CountFrame(answer); }));
+    RETURN_IF_ERROR(symbolizer.Update(
+        crash, /*whole=*/true, builds, mappings,
+        [&](const Frame& frame, const v1::CrashFrame& answer, const r8::RetracedFrame*) {
+          return reply.CountFrame(frame, answer);
+        }));
     v1::Crash& out = *reply.out().add_crashes();
     out = std::move(symbolizer).Finish(crash, builds.options().hide_runtime());
     const std::string text = TombstoneText(out);

@@ -38,7 +38,7 @@ class LogSymbolizer::Part {
     RETURN_IF_ERROR(symbolizer.Update(
         crash, whole, builds_, mappings_,
         [&](const Frame& frame, const v1::CrashFrame& answer, const r8::RetracedFrame* retraced) {
-          RETURN_IF_ERROR(reply_.CountFrame(answer));
+          RETURN_IF_ERROR(reply_.CountFrame(frame, answer));
           return FillIn(*frame.position, answer, retraced);
         }));
     for (const size_t t : symbolizer.updated()) {

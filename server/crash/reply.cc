@@ -25,6 +25,11 @@ absl::string_view InWords(v1::PcReading reading) {
   }
 }
 
+bool LacksLines(const v1::CrashFrame& frame) {
+  return frame.kind() == v1::CODE_KIND_NATIVE && !frame.frames().empty() &&
+         frame.frames(0).file().empty();
+}
+
 }  // namespace
 
 Reply::Reply(const Builds& builds, v1::SymbolizedReport& out) : out_(out) {
@@ -34,7 +39,7 @@ Reply::Reply(const Builds& builds, v1::SymbolizedReport& out) : out_(out) {
   }
 }
 
-absl::Status Reply::CountFrame(const v1::CrashFrame& frame) {
+absl::Status Reply::CountFrame(const Frame& parsed, const v1::CrashFrame& frame) {
   out_.set_frame_count(out_.frame_count() + 1);
   if (MayPass(frame.status())) out_.set_ask_again(true);
   const v1::ReportedFrame& reported = frame.reported();
@@ -49,11 +54,17 @@ absl::Status Reply::CountFrame(const v1::CrashFrame& frame) {
        (frame.status() == v1::FRAME_STATUS_NOT_FOUND || frame.status() == v1::FRAME_STATUS_NO_ID));
   if (frame.status() != v1::FRAME_STATUS_OK) {
     if (!expected) Note(subject + frame.message());
-  } else if (frame.reading() != v1::PC_READING_UNSPECIFIED && reported.has_number()) {
-    Note(absl::StrCat(subject, "pc was read as ", InWords(frame.reading()),
-                      frame.reading_assumed()
-                          ? "; another reading fits too, and the report does not settle it"
-                          : ""));
+  } else if (const auto* native = std::get_if<NativeFrame>(&parsed.code)) {
+    if (native->pc_kind == PcKind::kTombstone && reported.has_number() &&
+        frame.reading() != v1::PC_READING_UNSPECIFIED) {
+      Note(absl::StrCat(subject, "pc was read as ", InWords(frame.reading()),
+                        frame.reading_assumed()
+                            ? "; another reading fits too, and the report does not settle it"
+                            : ""));
+    }
+    if (LacksLines(frame) && !IsSystemPath(reported.path())) {
+      Note(subject + "a frame has no source line; if the build is stripped, upload its debug file");
+    }
   }
   return Charge(frame.ByteSizeLong());
 }

@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
+#include "core/crash/report.h"
 #include "server/crash/builds.h"
 
 namespace telesym::crash {
@@ -14,8 +15,8 @@ class Reply {
   // Notes the builds that the request names and that could not be opened.
   Reply(const Builds& builds, v1::SymbolizedReport& out);
 
-  // Counts the frame, and notes why it is not resolved or how it was read.
-  absl::Status CountFrame(const v1::CrashFrame& frame);
+  // Counts the frame, and notes why it has no lines or, if that was in doubt, how it was read.
+  absl::Status CountFrame(const Frame& parsed, const v1::CrashFrame& frame);
   // Counts bytes that will be part of the reply.
   absl::Status Charge(size_t size);
   // A sentence is kept once, and there are only so many.

@@ -1,6 +1,7 @@
 """The token file: `telesymd token`, its format, and SIGHUP."""
 
 import os
+import re
 import signal
 from queue import SimpleQueue
 
@@ -82,6 +83,14 @@ def test_a_bad_line_is_named_and_not_quoted(tmp_path, text, cause):
     assert done.returncode == 1
     assert f"error tokens: line 2: {cause}" in done.stderr
     assert SECRET not in done.stderr
+
+
+def test_a_limit_for_a_tenant_with_no_token_is_pointed_out(tmp_path):
+    (tmp_path / "tokens").write_text(line(ONE, "acme admin"))
+    flags = ["--tokens", tmp_path / "tokens", "--quota=1GB,acme=2GB,acne=3GB", "--max-rate=ci=5"]
+    with Daemon(tmp_path / "store", *flags) as daemon:
+        warned = re.findall(r"(\S+) names the tenant (\w+)", daemon.log)
+    assert warned == [("--quota", "acne"), ("--max-rate", "ci")]
 
 
 def test_sighup_adds_and_withdraws_tokens(company):

@@ -44,7 +44,7 @@ def test_other_zips_are_not_apks(api, tmp_path, library, manifest):
     with zipfile.ZipFile(tmp_path / "app.zip", "w") as archive:
         archive.writestr(manifest, b"")
         archive.write(library.path, LIB)
-    assert "not an ELF file" in refusal(api, (tmp_path / "app.zip").read_bytes())
+    assert "`telesym upload` unpacks it" in refusal(api, (tmp_path / "app.zip").read_bytes())
 
 
 @pytest.mark.parametrize(

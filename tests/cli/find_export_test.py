@@ -52,3 +52,13 @@ def test_a_failed_export_leaves_the_old_file(stocked, app, tmp_path):
     for build, path in [("abcd", "out"), (app.id, "absent/out"), (app.id, ".")]:
         assert stocked.telesym("export", build, "-o", path, cwd=folder, check=False).returncode == 1
     assert [path.read_text() for path in folder.iterdir()] == ["old"]
+
+
+def test_a_file_stands_for_its_id(stocked, app, leaf, tmp_path):
+    stripped = app.objcopy(tmp_path / "cafe", "--strip-all").path
+    for command, *rest in (["find", LEAF], ["symbolize", hex(leaf)], ["show"]):
+        by_id = stocked.telesym(command, app.id, *rest).stdout
+        assert stocked.telesym(command, "./cafe", *rest, cwd=tmp_path).stdout == by_id
+    stocked.telesym("export", stripped, "-o", tmp_path / "out")
+    assert "Leaf" in run("llvm-gsymutil-22", tmp_path / "out").stdout
+    assert stocked.telesym("show", "cafe", cwd=tmp_path, check=False).returncode == 1

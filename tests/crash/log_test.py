@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import json
+import shutil
 import subprocess
 
 import pytest
@@ -121,7 +122,9 @@ def test_a_report_with_no_frames_comes_back_unchanged(daemon):
 def test_what_is_no_report_is_refused_with_its_name_and_the_cause(daemon, report, game, tmp_path):
     packed = tmp_path / "tombstone.gz"
     packed.write_bytes(gzip.compress(report.encode()))
-    for path, cause in [(packed, "gzip"), (game.path, "binary"), (tmp_path / "no", "No such file")]:
+    zipped = shutil.make_archive(tmp_path / "bugreport", "zip", game.path.parent, game.path.name)
+    causes = {packed: "gzip", zipped: "ZIP", game.path: "binary", tmp_path / "no": "No such file"}
+    for path, cause in causes.items():
         done = daemon.telesym("crash", path, check=False)
         assert done.returncode == 1 and str(path) in done.stderr and cause in done.stderr
 

@@ -127,6 +127,25 @@ def test_the_reading_is_reported_beside_the_text(daemon, game):
     report = tombstone([frame(calls(game)[0].offset, EXTRACTED, "", game.id)], "10")
     done = daemon.telesym("crash", "-", input=report)
     assert f"{NAME}: pc was read as an offset in the ELF file" in done.stderr
+    assert "debug file" not in done.stderr
+
+
+def test_a_pc_with_one_meaning_needs_no_note(daemon, game):
+    call = calls(game)[0]
+    report = f"    #0 0x7f0000001000  ({EXTRACTED}+{call.address:#x}) (BuildId: {game.id})\n"
+    done = daemon.telesym("crash", "-", input=report)
+    assert PLUGIN.name in done.stdout and done.stderr == ""
+
+
+def test_the_notes_say_which_file_to_upload(daemon, tmp_path):
+    library = library_of(tmp_path, "arm64-v8a", "-DLARGE=7000")
+    report = tombstone([frame(calls(library)[0].address, EXTRACTED, "", library.id)])
+    done = daemon.telesym("crash", "--with", library.path, "-", input=report)
+    assert f"--with {library.path}: " in done.stderr
+    run("llvm-objcopy-19", "--strip-debug", library.path, tmp_path / "names")
+    daemon.telesym("upload", tmp_path / "names")
+    done = daemon.telesym("crash", "-", input=report)
+    assert f"{NAME}: a frame has no source line" in done.stderr
 
 
 SHAPES = {

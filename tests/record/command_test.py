@@ -44,11 +44,12 @@ def test_the_commands_own_options_are_left_alone(subject, out):
         (["--all", "--duration", "soon"], 2, '--duration: "soon" is not a time'),
         (["--all", "--interval", "1ms"], 2, "the shortest is 100ms"),
         (["--all", "-F", "0"], 2, "--frequency"),
-        (["--upload", "--", "true"], 1, "--upload needs a daemon"),
+        (["--upload", "--", "true"], 2, "--upload needs a daemon"),
         (["-F", "99999999", "--", "true"], 1, "kernel.perf_event_max_sample_rate"),
         (["--pid", "99999999"], 1, "process 99999999 is not running"),
         (["--", "./absent"], 1, "cannot run ./absent: No such file"),
         (["-o", "absent/out", "--", "touch", "ran"], 1, "cannot write absent/out"),
+        (["-o", "absent", "--interval", "1m", "--", "true"], 1, "no such folder"),
         (["-o", "-", "--", "touch", "ran"], 1, "a regular file or a folder"),
     ],
 )
@@ -141,6 +142,19 @@ def test_the_daemon_adds_inlined_frames_and_the_line_of_each_call(subject, daemo
         for sample in Profile(out).inside(subject, "inner")
     ]
     assert stacks.count((["spin", "inner"], (("outer", call),))) >= ENOUGH
+
+
+def test_it_says_why_names_are_missing(subject, daemon, out):
+    done = run(*record_command(out, "--", subject.path, "chain"), env=daemon.environment)
+    assert re.search(rf"subject: \d+ unresolved: NOT_FOUND: .*{subject.id}", done.stderr)
+
+
+def test_a_symbolized_copy_is_as_private_as_the_recording(subject, daemon, tmp_path, out):
+    record(out, "--", subject.path, "chain")
+    for mode in (0o600, 0o644):
+        out.chmod(mode)
+        daemon.telesym("profile", out, "-o", tmp_path / str(mode), umask=0o022)
+        assert (tmp_path / str(mode)).stat().st_mode & 0o777 == mode
 
 
 def test_two_agents_send_a_build_once(subject, daemon, tmp_path):

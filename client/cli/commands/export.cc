@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "client/cli/command.h"
+#include "client/cli/file_id.h"
 #include "client/cli/spool.h"
 #include "client/cpp/client.h"
-#include "core/base/module_id.h"
 #include "core/base/status_macros.h"
 
 namespace telesym::cli {
@@ -14,7 +14,7 @@ namespace {
 class Export final : public Command {
  public:
   void Declare(Syntax& syntax) override {
-    syntax.Operand("ID", id_, "The build's ID or an alias");
+    syntax.Operand("ID", id_, "The build's ID, an alias, or one of its files");
     syntax.RequiredOption("-o,--output", "FILE", path_, "Where to write; - for standard output");
     syntax.UseDaemon(absl::Minutes(10));
   }
@@ -24,7 +24,8 @@ class Export final : public Command {
     if (path_ == "-" && isatty(STDOUT_FILENO) != 0) {
       return absl::InvalidArgumentError("a Gsym file is not text; redirect standard output");
     }
-    return ModuleId::Parse(id_).status();
+    ASSIGN_OR_RETURN(id_, IdOfArgument(id_));
+    return absl::OkStatus();
   }
 
   absl::Status Run(const client::ClientOptions& daemon) override {

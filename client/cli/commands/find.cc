@@ -6,10 +6,10 @@
 
 #include "client/cli/command.h"
 #include "client/cli/console.h"
+#include "client/cli/file_id.h"
 #include "client/cli/format.h"
 #include "client/cpp/client.h"
 #include "core/base/json_text.h"
-#include "core/base/module_id.h"
 #include "core/base/status_macros.h"
 #include "core/base/text.h"
 
@@ -44,7 +44,7 @@ std::string ToTable(const v1::FindFunctionResponse& response) {
 class Find final : public Command {
  public:
   void Declare(Syntax& syntax) override {
-    syntax.Operand("ID", *request_.mutable_id(), "The build's ID or an alias");
+    syntax.Operand("ID", *request_.mutable_id(), "The build's ID, an alias, or one of its files");
     syntax.Operand("NAME", *request_.mutable_name(),
                    "A symbol, or a demangled name with or without its parameters");
     syntax.Flag("--json", json_, "Print one JSON object a match");
@@ -53,7 +53,8 @@ class Find final : public Command {
 
   absl::Status Prepare() override {
     if (request_.name().empty()) return absl::InvalidArgumentError("the name is empty");
-    return ModuleId::Parse(request_.id()).status();
+    ASSIGN_OR_RETURN(*request_.mutable_id(), IdOfArgument(request_.id()));
+    return absl::OkStatus();
   }
 
   absl::Status Run(const client::ClientOptions& daemon) override {
@@ -91,7 +92,7 @@ const Registration kRegistration({
 An indirect function's code only chooses the real one.
 
 Examples:
-  telesym find "$(telesym id app)" main
+  telesym find build/app main
   telesym find $ID 'demo::Leaf(int)' --json)help",
     .create = Create<Find>,
 });

@@ -5,6 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "client/cli/command.h"
 #include "client/cli/console.h"
+#include "client/cli/file_id.h"
 #include "client/cli/format.h"
 #include "client/cpp/client.h"
 #include "core/base/module_id.h"
@@ -101,13 +102,16 @@ std::string Describe(const v1::Build& build, const std::vector<Row>& mappings) {
 class Show final : public Command {
  public:
   void Declare(Syntax& syntax) override {
-    syntax.Operand("ID", id_, "The build's ID or an alias");
+    syntax.Operand("ID", id_, "The build's ID, an alias, or one of its files");
     syntax.Flag("--json", json_, "Print a telesym.v1.Build");
     syntax.Flag("--no-wait", no_wait_, "Do not wait for a build that is being indexed");
     syntax.UseDaemon();
   }
 
-  absl::Status Prepare() override { return ModuleId::Parse(id_).status(); }
+  absl::Status Prepare() override {
+    ASSIGN_OR_RETURN(id_, IdOfArgument(id_));
+    return absl::OkStatus();
+  }
 
   absl::Status Run(const client::ClientOptions& daemon) override {
     ASSIGN_OR_RETURN(const client::Client client, client::Client::Create(daemon));
@@ -129,7 +133,7 @@ const Registration kRegistration({
     .name = "show",
     .summary = "Describe a build: its files, and what they can answer",
     .details = R"(Example:
-  telesym show $(telesym id app))",
+  telesym show build/app)",
     .create = Create<Show>,
 });
 

@@ -7,8 +7,8 @@
 #include "client/cli/answer_printer.h"
 #include "client/cli/command.h"
 #include "client/cli/console.h"
+#include "client/cli/file_id.h"
 #include "client/cpp/client.h"
-#include "core/base/module_id.h"
 #include "core/base/status_macros.h"
 
 namespace telesym::cli {
@@ -37,7 +37,7 @@ absl::StatusOr<v1::Mapping> ParseMapping(const std::string& text) {
 class Symbolize final : public Command {
  public:
   void Declare(Syntax& syntax) override {
-    syntax.Operand("ID", *module_.mutable_id(), "The module's ID, as `telesym id` prints it");
+    syntax.Operand("ID", *module_.mutable_id(), "The module's ID, or its file");
     syntax.Operands("ADDRESS", Syntax::Need::kOptional, words_,
                     "In hex; read from standard input if there are none");
     syntax.Option("--input", "KIND", kind_, "file-offset, virtual-address or absolute-address");
@@ -56,7 +56,7 @@ class Symbolize final : public Command {
       return absl::InvalidArgumentError(module_.id() +
                                         " looks like an address; the module's ID comes first");
     }
-    RETURN_IF_ERROR(ModuleId::Parse(module_.id()).status());
+    ASSIGN_OR_RETURN(*module_.mutable_id(), IdOfArgument(module_.id()));
     ASSIGN_OR_RETURN(const v1::AddressKind kind, About("--input", ParseAddressKind(kind_)));
     module_.set_address_kind(kind);
     module_.set_return_addresses(return_addresses_);

@@ -5,16 +5,14 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <filesystem>
-
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
 #include "absl/time/clock.h"
 #include "client/cli/console.h"
 #include "client/cli/crash/crash_json.h"
 #include "client/cli/crash/report_reader.h"
 #include "client/cli/file_id.h"
 #include "client/cpp/crash.h"
-#include "core/base/module_id.h"
 #include "core/base/status_macros.h"
 
 namespace telesym::cli {
@@ -25,18 +23,6 @@ namespace {
 constexpr absl::Duration kQuietForJson = absl::Seconds(1);
 constexpr absl::Duration kQuietForText = absl::Minutes(1);
 constexpr size_t kMaxNotesRemembered = 10'000;
-
-absl::StatusOr<std::string> IdOf(const std::string& word) {
-  const absl::StatusOr<ModuleId> id = ModuleId::Parse(word);
-  if (id.ok()) return id->ToString();
-  std::error_code error;
-  if (!std::filesystem::exists(word, error)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("there is no such file, and ", id.status().message()));
-  }
-  ASSIGN_OR_RETURN(const File file, File::Open(word));
-  return IdOfFile(file);
-}
 
 class Crash final : public Command {
  public:
@@ -55,7 +41,7 @@ class Crash final : public Command {
     options_.set_hide_runtime(hide_runtime_);
     options_.set_no_infer(no_infer_);
     for (const std::string& word : with_) {
-      ASSIGN_OR_RETURN(*options_.add_with_ids(), About("--with " + word, IdOf(word)));
+      ASSIGN_OR_RETURN(*options_.add_with_ids(), About("--with", IdOfArgument(word)));
     }
     return absl::OkStatus();
   }
@@ -115,9 +101,19 @@ class Crash final : public Command {
     }
     if (notes_.size() > kMaxNotesRemembered) notes_.clear();
     for (const std::string& note : report.notes()) {
-      if (notes_.insert(note).second) Warn(note);
+      if (notes_.insert(note).second) Warn(WithFileName(note));
     }
     return absl::OkStatus();
+  }
+
+  // The daemon knows a file of --with only by its ID.
+  std::string WithFileName(const std::string& note) const {
+    for (int i = 0; i < options_.with_ids_size(); ++i) {
+      if (absl::StrContains(note, options_.with_ids(i)) && !absl::StrContains(note, with_[i])) {
+        return absl::StrCat("--with ", with_[i], ": ", note);
+      }
+    }
+    return note;
   }
 
   std::string path_;
@@ -133,10 +129,11 @@ class Crash final : public Command {
 
 const Registration kRegistration({
     .name = "crash",
-    .summary = "Symbolize Android crashes, native and Java",
-    .details = R"(It reads tombstones (text or protobuf), ANR dumps, Java traces, sanitizer reports,
-the agent library's crash records, and logs that hold any of these. The same text
-comes back, with source lines under each native frame and Java frames retraced.
+    .summary = "Symbolize crash reports and logs, native and Java",
+    .details =
+        R"(It reads Android's tombstones (text or protobuf) and ANR dumps, Java traces, sanitizer
+reports, the agent library's crash records, and logs that hold any of these. The same
+text comes back, with source lines under each native frame and Java frames retraced.
 
 Examples:
   telesym crash tombstone_03

@@ -1,5 +1,6 @@
 // `telesym profile`.
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "client/cli/command.h"
@@ -33,7 +34,10 @@ class Profile final : public Command {
     ASSIGN_OR_RETURN(const auto response, SymbolizeProfile(daemon, profile, !no_infer_));
     ASSIGN_OR_RETURN(const File spool, NewSpool());
     RETURN_IF_ERROR(AppendToSpool(spool, response.profile()));
-    RETURN_IF_ERROR(SaveSpool(spool, output_));
+    // A profile may be private because it tells where the kernel is.
+    struct stat in = {};
+    const bool regular = input_ != "-" && stat(input_.c_str(), &in) == 0 && S_ISREG(in.st_mode);
+    RETURN_IF_ERROR(SaveSpool(spool, output_, regular ? in.st_mode | 0600 : 0666));
     PrintSummary(response);
     return absl::OkStatus();
   }

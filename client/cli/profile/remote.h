@@ -13,7 +13,7 @@ namespace telesym::cli {
 absl::StatusOr<v1::SymbolizeProfileResponse> SymbolizeProfile(const client::ClientOptions& daemon,
                                                               pprof::Profile& profile, bool infer);
 
-// Says on standard error how many locations have frames, and for each module why others do not.
+// Writes the reply's Summary to standard error.
 void PrintSummary(const v1::SymbolizeProfileResponse& response);
 
 }  // namespace telesym::cli

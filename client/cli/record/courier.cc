@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "absl/time/clock.h"
-#include "client/cli/format.h"
+#include "client/cli/profile/summary.h"
 #include "client/cli/record/output.h"
 #include "core/base/status_macros.h"
 #include "telesym/v1/profile.pb.h"
@@ -29,24 +29,6 @@ absl::Status UploadOne(const client::Client& client, const std::string& id,
     options.id = id;
   }
   return client.Upload(binary.file.value(), options).status();
-}
-
-std::string Summary(const v1::SymbolizeProfileResponse& response) {
-  constexpr int kMaxNames = 3;
-  const v1::LocationCounts& counts = response.locations();
-  const uint64_t named = uint64_t{counts.kept()} + counts.symbolized();
-  std::string text =
-      absl::StrCat(named, " of ", Count(named + counts.unresolved(), "location"), " have names");
-  int lacking = 0;
-  for (const v1::ProfileMapping& mapping : response.mappings()) {
-    if (mapping.build_id().empty() || !mapping.has_result() ||
-        mapping.result().status() == v1::MODULE_STATUS_OK || ++lacking > kMaxNames) {
-      continue;
-    }
-    absl::StrAppend(&text, "; ", mapping.filename(), " is ", Name(mapping.result().status()));
-  }
-  if (lacking > kMaxNames) absl::StrAppend(&text, "; and ", lacking - kMaxNames, " more");
-  return text;
 }
 
 }  // namespace
@@ -133,7 +115,9 @@ absl::Status Courier::Symbolize(const Parcel& parcel) const {
   if (response.profile().empty()) return absl::InternalError("the daemon sent no profile");
   if (access(parcel.path.c_str(), F_OK) != 0) return absl::NotFoundError("it has been moved");
   RETURN_IF_ERROR(WriteAtomically(parcel.path, response.profile()));
-  Say(absl::StrCat("symbolized ", parcel.path, ": ", Summary(response)));
+  std::vector<std::string> lines = Summary(response, /*max_modules=*/3);
+  lines[0] = absl::StrCat("symbolized ", parcel.path, ": ", lines[0]);
+  for (const std::string& line : lines) Say(line);
   return absl::OkStatus();
 }
 

@@ -24,6 +24,10 @@ absl::StatusOr<Output> Output::Create(const std::string& path, bool series) {
     return absl::InvalidArgumentError("cannot write " + path +
                                       ": -o takes a regular file or a folder");
   }
+  if (series && !file.has_extension()) {
+    return absl::NotFoundError("cannot write " + path +
+                               ": there is no such folder, and a series' name needs an extension");
+  }
   // Renaming must replace what a link leads to, not the link.
   if (fs::is_symlink(file, error)) file = fs::weakly_canonical(file, error);
   const std::string folder = file.has_parent_path() ? file.parent_path().string() : ".";

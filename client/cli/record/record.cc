@@ -26,7 +26,7 @@ class Record final : public Command {
                       "Write a profile this often, with the time in its name");
     syntax.Flag("--upload", plan_.upload, "Send the daemon the sampled binaries that it lacks");
     syntax.Flag("--no-symbolize", no_symbolize_, "Write only module IDs and offsets");
-    syntax.UseDaemonIfNamed();
+    syntax.UseDaemonIfNamed("--upload", plan_.upload);
   }
 
   absl::Status Prepare() override {
@@ -46,9 +46,6 @@ class Record final : public Command {
   }
 
   absl::Status Run(const client::ClientOptions& daemon) override {
-    if (plan_.upload && daemon.server.empty()) {
-      return absl::InvalidArgumentError("--upload needs a daemon; give --server or TELESYM_SERVER");
-    }
     plan_.symbolize = !daemon.server.empty() && !no_symbolize_;
     ASSIGN_OR_RETURN(exit_status_, RunRecording(plan_, daemon));
     return absl::OkStatus();

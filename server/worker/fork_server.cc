@@ -37,7 +37,8 @@ struct Message {
   msghdr header = {nullptr, 0, &data, 1, control.data(), 0, 0};
 };
 
-absl::Status SendDescriptors(const File& socket, std::span<const int> fds) {
+// Sets errno if it fails.
+bool SendDescriptors(const File& socket, std::span<const int> fds) {
   while (!fds.empty()) {
     const std::span part = fds.first(std::min(fds.size(), kMaxPerMessage));
     fds = fds.subspan(part.size());
@@ -48,18 +49,15 @@ absl::Status SendDescriptors(const File& socket, std::span<const int> fds) {
     rights->cmsg_type = SCM_RIGHTS;
     rights->cmsg_len = CMSG_LEN(part.size_bytes());
     std::memcpy(CMSG_DATA(rights), part.data(), part.size_bytes());
-    if (TEMP_FAILURE_RETRY(sendmsg(socket.fd(), &message.header, MSG_NOSIGNAL)) < 0) {
-      return CannotStart();
-    }
+    if (TEMP_FAILURE_RETRY(sendmsg(socket.fd(), &message.header, MSG_NOSIGNAL)) < 0) return false;
   }
-  return absl::OkStatus();
+  return true;
 }
 
-absl::StatusOr<pid_t> ReceiveWorker(const File& socket) {
+// The worker, or an errno value negated. ECONNRESET is a server that ended with the job unread.
+pid_t ReceiveWorker(const File& socket) {
   pid_t pid = -EPIPE;
-  if (TEMP_FAILURE_RETRY(recv(socket.fd(), &pid, sizeof pid, 0)) < 0) return CannotStart();
-  if (pid < 0) return CannotStart(-pid);
-  return pid;
+  return TEMP_FAILURE_RETRY(recv(socket.fd(), &pid, sizeof pid, 0)) < 0 ? -errno : pid;
 }
 
 // In rising order, since each takes the lowest free number. It ends the process when the daemon has
@@ -106,11 +104,12 @@ absl::StatusOr<pid_t> ForkServer::Fork(std::span<const int> fds) {
   while (true) {
     const bool fresh = pid_ == 0;
     if (fresh) RETURN_IF_ERROR(Start());
-    const absl::Status sent = SendDescriptors(socket_, fds);
-    absl::StatusOr<pid_t> worker = sent.ok() ? ReceiveWorker(socket_) : sent;
-    if (!worker.ok()) StopLocked();
-    // Once the job is sent, a worker may have it, and a second would share its descriptors.
-    if (sent.ok() || fresh) return worker;
+    const bool sent = SendDescriptors(socket_, fds);
+    const pid_t worker = sent ? ReceiveWorker(socket_) : -errno;
+    if (worker >= 0) return worker;
+    StopLocked();
+    // Once the job is read, a worker may have it, and a second would share its descriptors.
+    if (fresh || (sent && worker != -ECONNRESET)) return CannotStart(-worker);
   }
 }
 

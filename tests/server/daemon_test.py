@@ -7,6 +7,7 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import grpc
 import pytest
 
 from tests.cli.subject import AT_LEAF, LEAF, frames
@@ -158,6 +159,18 @@ def test_workers_are_copies_of_one_process_until_it_or_a_worker_dies(daemon, api
     upload = api.method("Upload", "stream_unary").future(upload_messages(libc.path.read_bytes()))
     os.kill(daemon.stop_a_worker(), signal.SIGKILL)
     assert upload.exception() and daemon.children() == []
+
+
+def test_a_job_that_the_workers_source_dies_without_reading_goes_to_the_next(daemon, api, app, pie):
+    api.upload(app.path)
+    [first] = daemon.children()
+    os.kill(first, signal.SIGSTOP)
+    upload = api.method("Upload", "stream_unary").future(upload_messages(pie.path.read_bytes()))
+    with pytest.raises(grpc.FutureTimeoutError):
+        upload.result(timeout=1)
+    os.kill(first, signal.SIGKILL)
+    upload.result()
+    assert at_leaf(api, pie) == AT_LEAF
 
 
 def test_a_slow_conversion_is_pending_and_holds_up_nothing_else(daemon, api, app, libc):

@@ -247,6 +247,18 @@ def test_the_fingerprint_survives_rebuilds_and_abis(daemon, tmp_path):
     assert fingerprint("x86_64", "x86_64", depth=1)[0] != first[0]
 
 
+def test_a_sanitizers_abort_is_grouped_by_the_stack_that_it_quotes(daemon, game):
+    quoted = [
+        f"    #{n} 0x7b23b87868  ({EXTRACTED}+{call.address:#x}) (BuildId: {game.id})"
+        for n, call in enumerate(calls(game))
+    ]
+    finding = "==7==ERROR: HWAddressSanitizer: tag-mismatch on address 0x4d9a2f10"
+    message = "\n".join([f"Abort message: '{finding}", *quoted, "'", "", "backtrace:"])
+    report = tombstone([frame(0x1234, LIBC, "abort+164", "ab" * 16)])
+    (crash,) = crashes(daemon, report.replace("backtrace:", message))
+    assert crash["fingerprint_parts"] == ["notify", "hidden", "run"]
+
+
 def test_a_symbol_cannot_drive_the_terminal(daemon, tmp_path):
     library = library_of(tmp_path, "arm64-v8a", f"-fdebug-prefix-map={PLUGIN.parent}=/\x1b[2J\n")
     daemon.telesym("upload", library.path)

@@ -152,6 +152,38 @@ def test_a_file_is_identified_after_its_process_unless_it_changed(
     assert {s.frames[0].id for s in Profile(out).inside(program, "inner")} == {expected}
 
 
+def test_a_child_that_has_gone_does_not_cost_its_parent_the_id(subject, tmp_path, out):
+    program = without_id(tmp_path / "bare")
+    expected = htl(program.path)
+    assert program.functions
+    steps = [f"unlink={program.path}", "say=ready", "wait", "fork", "chain", "say=done", "wait"]
+    with Running(record_command(out, "--", program.path, *steps)) as agent:
+        agent.value("ready")
+        with paused(agent):
+            agent.resume()
+            agent.value("done")
+        agent.interrupt()
+    assert {s.frames[0].id for s in Profile(out).inside(program, "inner")} == {expected}
+
+
+def test_a_mapped_file_that_was_written_over_does_not_get_its_new_id(subject, tmp_path, out):
+    program = without_id(tmp_path / "bare")
+    before = htl(program.path)
+    # The kernel would refuse a write to a program that it had loaded itself.
+    loader = run("patchelf", "--print-interpreter", program.path).stdout.strip()
+    script = 'echo "ready 0"; read _; exec "$0" "$1" chain say=done wait'
+    with Running(record_command(out, "--", "sh", "-c", script, loader, program.path)) as agent:
+        agent.value("ready")
+        with paused(agent):
+            agent.resume()
+            agent.value("done")
+            with program.path.open("ab") as file:
+                file.write(b"more")
+        agent.interrupt()
+    assert htl(program.path) != before
+    assert {s.frames[0].id for s in Profile(out).inside(program, "inner")} == {""}
+
+
 @contextlib.contextmanager
 def paused(agent):
     agent.process.send_signal(signal.SIGSTOP)

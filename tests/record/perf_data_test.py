@@ -167,3 +167,13 @@ def test_a_program_that_was_replaced_never_has_its_successors_id(
     ids = {frame.id for frame in Profile(out).leaves(path)}
     assert ids == ({twin.id for twin in twins} if flags else {""})
     assert ("named several files" in messages) == (not flags)
+
+
+def test_a_program_that_ran_after_it_was_deleted_never_has_its_successors_id(
+    perf, data, twins, daemon, tmp_path, out
+):
+    script = 'cp "$0" app; exec 3<app; cp "$1" new; mv new app; /dev/fd/3 chain; ./app chain'
+    record(perf, "-g", "--", "sh", "-c", script, *(twin.path for twin in twins))
+    daemon.telesym("profile", data, "--no-infer", "-o", out)
+    profile = Profile(out)
+    assert {frame.id for frame in profile.leaves(f"{tmp_path}/app (deleted)")} == {""}

@@ -16,7 +16,7 @@ LIBRARY = "/usr/lib/python3.11"
 MULTIARCH = "lib/x86_64-linux-gnu"
 # Debian's programs have no frame pointers, so perf copies each stack and unwinds it afterwards.
 RECORD = ["perf", "record", "--quiet", "--no-buildid", "--no-buildid-cache", "--event=cpu-clock:u"]
-RECORD += ["--freq=997", "--call-graph=dwarf,16384"]
+RECORD += ["--freq=997", "--call-graph=dwarf,16384", "--user-callchains"]
 
 CEPH_CONFIGURATION = """[global]
 fsid = 0b9c1f0e-5a52-4a6e-9f0c-3c6f2f4d7a11

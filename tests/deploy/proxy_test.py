@@ -24,8 +24,11 @@ class Host(Relay):
         """From now on the kernel drops each packet for it, with no acknowledgement or reset."""
         keep_nothing = ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0))  # ret #0
         program = struct.pack("HP", 1, ctypes.addressof(keep_nothing))
-        for end in self._sockets:
-            end.setsockopt(socket.SOL_SOCKET, SO_ATTACH_FILTER, program)
+        try:
+            for end in self._sockets:
+                end.setsockopt(socket.SOL_SOCKET, SO_ATTACH_FILTER, program)
+        except PermissionError:
+            pytest.skip("the kernel refuses this user a filter on a TCP socket")
 
 
 @contextmanager

@@ -209,7 +209,7 @@ def profile(shop: Workshop) -> Seeds:
         "perf": f"-g {event}",
         "perf-two-events": f"-g -d -s --buildid-mmap {event} -e minor-faults/period=32/u",
     }.items():
-        record = f"perf record -N --no-bpf-event -o {name} {flags}"
+        record = f"perf record -N --no-bpf-event --user-callchains -o {name} {flags}"
         shop.run(record, "--", "sh", "-c", "/bin/true; :")
         seeds[name] = shop.read(name)
     return seeds

@@ -244,7 +244,7 @@ def test_perf_data_whole_and_cut_short(shop):
     )
     program = shop.serve(f"{GCC} -O0", shop.folder / "a.c")
     data, out = shop.folder / "perf.data", shop.folder / "out.pb.gz"
-    options = ["-g", "-e", "cpu-clock:u", "-N", "--buildid-mmap", "-o", data]
+    options = ["-g", "--user-callchains", "-e", "cpu-clock:u", "-N", "--buildid-mmap", "-o", data]
     # Each CPU's records are written apart, so on two a cut could lose the program's mapping.
     one_cpu = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
     if run(*one_cpu, "perf", "record", *options, program.path, check=False).returncode != 0:

@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 
-from tests.record.recordings import ENOUGH, Profile, said
+from tests.record.recordings import ENOUGH, Profile, may_sample, said
 from tests.support.daemon import run
 
 
@@ -26,6 +26,8 @@ def data(tmp_path):
 
 def record(perf, *args, event="cpu-clock"):
     flags = ["-N", "--no-bpf-event", "-F", "1000", "-o", "perf.data"]
+    if not may_sample(kernel=True):
+        flags.append("--user-callchains")
     return perf("record", *flags, "-e", event, *args)
 
 

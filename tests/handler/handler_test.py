@@ -272,7 +272,8 @@ def test_the_handler_calls_only_what_is_safe_in_one(tmp_path):
     posix = """close fcntl fstat getpid memcmp memcpy memset open poll pthread_sigmask raise read
         sigaction sigaddset sigemptyset sigfillset sigismember strcmp strcspn strlen strspn write"""
     system_calls = "pipe2 prctl pread64 sigtimedwait syscall"
-    compilers = "_GLOBAL_OFFSET_TABLE_ __errno_location __stack_chk_fail"
+    # Clang calls bcmp for a memcmp that only tests for equality.
+    compilers = "_GLOBAL_OFFSET_TABLE_ __errno_location __stack_chk_fail bcmp"
     # The linker takes from the archive what the handler needs, and no more.
     run("ld", "-r", "-u", "telesym_crash_handler_attach", ARCHIVE, "-o", tmp_path / "handler.o")
     symbols = set(llvm.tool("nm", "--undefined-only", "-j", tmp_path / "handler.o").split())

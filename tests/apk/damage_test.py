@@ -44,7 +44,8 @@ def test_other_zips_are_not_apks(api, tmp_path, library, manifest):
     with zipfile.ZipFile(tmp_path / "app.zip", "w") as archive:
         archive.writestr(manifest, b"")
         archive.write(library.path, LIB)
-    assert "`telesym upload` unpacks it" in refusal(api, (tmp_path / "app.zip").read_bytes())
+    message = refusal(api, (tmp_path / "app.zip").read_bytes())
+    assert "not an ELF file" in message and "`telesym upload` unpacks it" in message
 
 
 @pytest.mark.parametrize(
